@@ -1,0 +1,1 @@
+"""Fast voice cloning and speech synthesis with CosyVoice2."""

@@ -1,0 +1,17 @@
+"""The errors that Vocable raises on purpose. Each message is one line that names the cause."""
+
+
+class VocableError(Exception):
+    """Base class of every error below."""
+
+
+class InputError(VocableError, ValueError):
+    """A text, clip, path or setting cannot be used."""
+
+
+class ModelError(VocableError):
+    """A model cannot be fetched or loaded."""
+
+
+class SynthesisError(VocableError):
+    """A valid request could not be turned into speech."""

@@ -1,0 +1,1 @@
+"""The networks of CosyVoice2 and the loading of their weights."""
