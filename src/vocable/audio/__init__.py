@@ -1,0 +1,1 @@
+"""Reading, resampling, analysing and writing audio."""

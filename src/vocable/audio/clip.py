@@ -1,0 +1,115 @@
+"""A checked mono recording, from a file or an array."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+
+from vocable.audio.decode import AudioFile, decode, describe
+from vocable.audio.resample import resample
+from vocable.errors import InputError
+
+AudioSource = AudioFile | tuple[np.ndarray, int]
+
+MIN_RATE = 4_000
+MAX_RATE = 384_000
+_MAX_CHANNELS = 64
+_SILENT_SWING = 2e-4  # peak to peak; digital silence with 16-bit dither stays below it
+_MAX_PEAK = 100.0  # floats may overshoot 1, but this far out they are unscaled integers
+
+
+@dataclass(frozen=True, eq=False)
+class Clip:
+    samples: np.ndarray  # float32 [n], read-only
+    sample_rate: int
+
+    @property
+    def duration_s(self) -> float:
+        return len(self.samples) / self.sample_rate
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the samples and their rate, in hexadecimal."""
+        content = hashlib.sha256(f"{self.sample_rate}:".encode())
+        content.update(np.ascontiguousarray(self.samples, dtype="<f4").data)
+        return content.hexdigest()
+
+    def at(self, rate: int) -> np.ndarray:
+        """The samples at `rate`, as a new array that the caller may change."""
+        if rate == self.sample_rate:
+            return self.samples.copy()
+        return resample(self.samples, self.sample_rate, rate)
+
+
+def load_clip(source: AudioSource, *, min_duration_s: float, max_duration_s: float) -> Clip:
+    """Read a path, a file's bytes or a pair (samples, rate in Hz), and refuse unusable audio.
+
+    The samples may be floats or integer PCM, shaped [n], [n, channels] or [channels, n].
+    """
+    name = describe(source)
+    if isinstance(source, str | os.PathLike | bytes):
+        samples, rate = decode(source, max_duration_s=max_duration_s)
+    elif isinstance(source, tuple) and len(source) == 2:
+        samples, rate = _as_mono(source[0]), source[1]
+    else:
+        raise InputError("Audio must be a path, a file's bytes or a pair (samples, sample rate).")
+    clip = Clip(samples, _checked_rate(rate, name))
+    if clip.duration_s > max_duration_s:
+        raise InputError(f"{name} is too long: the limit is {max_duration_s:g} s.")
+    if clip.duration_s < min_duration_s:
+        raise InputError(
+            f"{name} is too short: {clip.duration_s:.3g} s, where {min_duration_s:g} s is needed."
+        )
+    _check_level(samples, name)
+    samples.setflags(write=False)
+    return clip
+
+
+def _as_mono(array_like: object) -> np.ndarray:
+    """A float32 copy [n], with integers scaled to [-1, 1) and the channels averaged."""
+    try:
+        array = np.asarray(array_like)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError("The audio's samples must be an array of numbers on the CPU.") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"The audio's samples must be floats or integers, not {array.dtype.name}.")
+    if array.size == 0:
+        raise InputError("The audio is empty.")
+    if array.ndim not in (1, 2) or (array.ndim == 2 and min(array.shape) > _MAX_CHANNELS):
+        raise InputError(
+            f"The audio must be shaped [n], [n, channels] or [channels, n], not {[*array.shape]}."
+        )
+    with np.errstate(over="ignore", invalid="ignore"):  # the level check reports these
+        samples = array.astype(np.float32)
+        if samples.ndim == 2:
+            samples = samples.mean(axis=int(np.argmin(samples.shape)))
+    if array.dtype.kind in "iu":
+        samples /= 2.0 ** (8 * array.dtype.itemsize - 1)
+    if array.dtype.kind == "u":
+        samples -= 1
+    return samples
+
+
+def _checked_rate(rate: object, name: str) -> int:
+    if not isinstance(rate, Real):
+        raise InputError(f"A sample rate must be a number, not {type(rate).__name__}.")
+    hertz = float(rate)
+    if not (MIN_RATE <= hertz <= MAX_RATE and hertz.is_integer()):
+        raise InputError(
+            f"{name} has a sample rate of {rate} Hz; "
+            f"it must be a whole number from {MIN_RATE} to {MAX_RATE}."
+        )
+    return int(hertz)
+
+
+def _check_level(samples: np.ndarray, name: str) -> None:
+    if not np.isfinite(samples).all():
+        raise InputError(f"{name} has samples that are not finite numbers.")
+    lowest, highest = float(samples.min()), float(samples.max())
+    if highest - lowest < _SILENT_SWING:
+        raise InputError(f"{name} is silent.")
+    if (peak := max(highest, -lowest)) > _MAX_PEAK:
+        raise InputError(f"{name} peaks at {peak:g}; float samples must lie between -1 and 1.")
