@@ -74,7 +74,7 @@ def _checked_vocab(ids: dict[str, int]) -> dict[str, int]:
 
 
 def _checked_merges(entries: Iterable[str | Sequence[str]], ids: Mapping[str, int]) -> list[Merge]:
-    merges = []
+    merges: list[Merge] = []
     for entry in entries:
         pair = entry.split(" ") if isinstance(entry, str) else entry
         if not (len(pair) == 2 and pair[0] in ids and pair[1] in ids and "".join(pair) in ids):
