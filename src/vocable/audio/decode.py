@@ -2,13 +2,17 @@
 
 import io
 import os
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vocable.errors import InputError
+
+if TYPE_CHECKING:
+    import av
 
 AudioFile = str | os.PathLike[str] | bytes
 
@@ -38,7 +42,7 @@ def decode(source: AudioFile, *, max_duration_s: float | None = None) -> tuple[n
             if max_duration_s is not None and num_samples > max_duration_s * sample_rate:
                 raise InputError(f"{name} is too long: the limit is {max_duration_s:g} s.")
     if not num_samples:
-        raise InputError(f"{name} is empty: it holds no samples.")
+        raise InputError(f"{name} is empty or damaged: it holds no samples.")
     return np.concatenate(blocks), sample_rate
 
 
@@ -70,7 +74,7 @@ def _mono_blocks(
                 raise InputError(f"{name} has no audio stream.")
             # FFmpeg's own downmix weights the channels, so it only converts the sample type.
             to_float = av.AudioResampler(format="flt")
-            for coded in container.decode(audio=0):
+            for coded in _frames(container):
                 for frame in to_float.resample(coded):
                     interleaved = frame.to_ndarray().reshape(frame.samples, -1)
                     yield interleaved.mean(axis=1), frame.sample_rate
@@ -78,3 +82,16 @@ def _mono_blocks(
         raise
     except (av.FFmpegError, OSError, ValueError) as error:
         raise InputError(f"{name} cannot be decoded: it is damaged or is not audio.") from error
+
+
+def _frames(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:
+    import av
+
+    stream = container.streams.audio[0]
+    for packet in container.demux(stream):
+        try:
+            yield from stream.decode(packet)
+        except av.InvalidDataError:
+            # Sound MP3 files often have padding or tags among their frames, which players skip.
+            if container.format.name != "mp3":
+                raise

@@ -1,0 +1,174 @@
+"""Writing mono speech to a file, in the format that its extension names."""
+
+import os
+import struct
+import wave
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+
+from vocable.errors import InputError, VocableError
+from vocable.files import replacing
+
+FORMATS = ("wav", "flac", "mp3", "opus", "aac")
+
+_UNKNOWN_SIZE = 0xFFFFFFFF
+_MAX_WAV_SAMPLES = (0xFFFFFFFF - 36) // 2  # the header counts its bytes in 32 bits
+_BLOCK_SAMPLES = 1 << 16  # bounds the working memory
+
+_Path = str | os.PathLike[str]
+_PcmSink = Callable[[bytes], None]
+
+
+@dataclass(frozen=True)
+class _Codec:
+    container: str  # FFmpeg's names
+    encoder: str
+    bit_rate: int | None
+
+
+_CODECS = {
+    ".flac": _Codec("flac", "flac", None),
+    ".mp3": _Codec("mp3", "libmp3lame", 96_000),
+    ".opus": _Codec("ogg", "libopus", 64_000),
+    ".ogg": _Codec("ogg", "libopus", 64_000),
+    ".aac": _Codec("adts", "aac", 96_000),
+    ".m4a": _Codec("ipod", "aac", 96_000),
+}
+EXTENSIONS = (".wav", *_CODECS)
+
+
+class Writer:
+    """Appends samples to the file that `writer` opened."""
+
+    def __init__(self, path: Path, sink: _PcmSink) -> None:
+        self._path = path
+        self._sink = sink
+
+    def write(self, samples: np.ndarray) -> None:
+        """Append float samples [n]."""
+        with _reporting(self._path):
+            for start in range(0, len(samples), _BLOCK_SAMPLES):
+                self._sink(pcm16(samples[start : start + _BLOCK_SAMPLES]))
+
+
+def pcm16(samples: np.ndarray) -> bytes:
+    """Float samples [n] as little-endian 16-bit integers, clipped to full scale."""
+    samples = np.asarray(samples, dtype=np.float32)
+    if samples.ndim != 1 or not np.isfinite(samples).all():
+        raise InputError("Only one channel of finite samples can be encoded.")
+    return np.rint(samples.clip(-1, 32767 / 32768) * 32768).astype("<i2").tobytes()
+
+
+def streaming_wav_header(sample_rate: int) -> bytes:
+    """What precedes `pcm16` bytes in a WAV stream whose length is not yet known."""
+    # The fields: their own size, integer PCM, one channel, rate, bytes a second and a sample, bits.
+    layout = struct.pack("<IHHIIHH", 16, 1, 1, sample_rate, 2 * sample_rate, 2, 16)
+    size = struct.pack("<I", _UNKNOWN_SIZE)
+    return b"RIFF" + size + b"WAVEfmt " + layout + b"data" + size
+
+
+def check_destination(path: _Path) -> None:
+    """Refuse a path that cannot take an audio file, before any work is spent on its content."""
+    target = Path(path)
+    try:
+        if target.is_dir():
+            problem = "it is a folder"
+        elif target.suffix.lower() not in EXTENSIONS:
+            problem = f"the name must end in one of {', '.join(EXTENSIONS)}"
+        elif "\0" in str(target):
+            problem = "the name has a null character"
+        elif not target.parent.is_dir():
+            problem = "its folder does not exist"
+        elif not os.access(target.parent, os.W_OK | os.X_OK):
+            problem = "its folder is not writable"
+        else:
+            return
+    except OSError as error:
+        problem = str(error.strerror)
+    raise InputError(f"Cannot write {str(target)!r}: {problem}.")
+
+
+def save(path: _Path, samples: np.ndarray, sample_rate: int) -> None:
+    """Write float samples [n] to a file that appears whole or not at all."""
+    with writer(path, sample_rate) as file:
+        file.write(samples)
+
+
+@contextmanager
+def writer(path: _Path, sample_rate: int) -> Iterator[Writer]:
+    """Write a file piece by piece. It appears when the block ends, and only if that succeeds."""
+    check_destination(path)
+    target = Path(path)
+    codec = _CODECS.get(target.suffix.lower())
+    stack = ExitStack()
+    try:
+        with _reporting(target):
+            scratch = stack.enter_context(replacing(target))
+            sink = stack.enter_context(
+                _compressed(scratch, codec, sample_rate) if codec else _wav(scratch, sample_rate)
+            )
+        yield Writer(target, sink)
+    except BaseException as error:
+        # On a full disk closing fails too, which must not hide the first error.
+        with suppress(OSError):
+            stack.__exit__(type(error), error, error.__traceback__)
+        raise
+    with _reporting(target):
+        stack.close()
+
+
+@contextmanager
+def _reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+
+
+@contextmanager
+def _wav(path: Path, sample_rate: int) -> Iterator[_PcmSink]:
+    with path.open("wb") as file, wave.open(file, "wb") as output:
+        output.setnchannels(1)
+        output.setsampwidth(2)
+        output.setframerate(sample_rate)
+
+        def append(pcm: bytes) -> None:
+            if output.tell() + len(pcm) // 2 > _MAX_WAV_SAMPLES:
+                raise VocableError("A WAV file holds at most 4 GiB: write FLAC instead.")
+            output.writeframesraw(pcm)
+
+        yield append
+
+
+@contextmanager
+def _compressed(path: Path, codec: _Codec, sample_rate: int) -> Iterator[_PcmSink]:
+    import av
+
+    # Lossy encoders take only certain rates; PyAV resamples to the stream's.
+    rates = av.Codec(codec.encoder, "w").audio_rates or [sample_rate]
+    stream_rate = min((rate for rate in rates if rate >= sample_rate), default=max(rates))
+    # The prefix keeps FFmpeg from taking the start of a folder's name for a protocol.
+    with av.open(f"file:{path}", "w", format=codec.container) as container:
+        stream = container.add_stream(codec.encoder, rate=stream_rate, layout="mono")
+        assert isinstance(stream, av.AudioStream)
+        if codec.bit_rate:
+            stream.bit_rate = codec.bit_rate
+        container.start_encoding()  # so that a file without samples still has its header
+        num_samples = 0
+
+        def append(pcm: bytes) -> None:
+            nonlocal num_samples
+            frame = av.AudioFrame.from_ndarray(np.frombuffer(pcm, "<i2")[None], layout="mono")
+            frame.sample_rate = sample_rate
+            frame.time_base = Fraction(1, sample_rate)
+            frame.pts = num_samples
+            num_samples += frame.samples
+            container.mux(stream.encode(frame))
+
+        yield append
+        container.mux(stream.encode(None))
