@@ -1,0 +1,195 @@
+"""The name and shape of every tensor in a checkpoint. Default sizes are the release's."""
+
+import math
+from dataclasses import dataclass
+
+Shape = tuple[int, ...]
+
+NUM_CODES = 3**8  # the speech tokenizer writes eight ternary digits
+NUM_STOPS = 3  # END, an unused class, and FILL
+NUM_MELS = 80
+SPEAKER_WIDTH = 192
+LOOKAHEAD_TOKENS = 3
+
+BACKBONE = "llm.model.model."
+TEXT_TABLE = BACKBONE + "embed_tokens.weight"
+TEXT_HEAD = "llm.model.lm_head.weight"  # shares the text table's storage, and is never used
+
+# Weight norm stores a weight as a length for each row and a direction.
+LENGTH = "parametrizations.weight.original0"
+DIRECTION = "parametrizations.weight.original1"
+
+
+@dataclass(frozen=True)
+class LmSizes:
+    width: int = 896
+    mlp_width: int = 4864
+    num_layers: int = 24
+    num_heads: int = 14
+    num_kv_heads: int = 2
+    text_rows: int = 151936
+
+
+@dataclass(frozen=True)
+class FlowSizes:
+    encoder_width: int = 512
+    encoder_mlp_width: int = 2048
+    encoder_heads: int = 8
+    token_layers: int = 6
+    frame_layers: int = 4
+    estimator_width: int = 256
+    attention_width: int = 512
+    stage_layers: int = 4
+    middle_stages: int = 12
+
+
+@dataclass(frozen=True)
+class VocoderSizes:
+    width: int = 512
+    pitch_width: int = 512
+    overtones: int = 8
+    fft_size: int = 16
+    upsample_rates: tuple[int, ...] = (8, 5, 3)
+    upsample_taps: tuple[int, ...] = (16, 11, 7)
+    block_taps: tuple[int, ...] = (3, 7, 11)
+    source_taps: tuple[int, ...] = (7, 7, 11)
+    dilations: tuple[tuple[int, ...], ...] = ((1, 3, 5),) * 3
+    source_dilations: tuple[tuple[int, ...], ...] = ((1, 3, 5),) * 3
+
+
+class Table(dict[str, Shape]):
+    """Shapes by tensor name."""
+
+    def layer(self, name: str, *shape: int, bias: bool = True) -> None:
+        self[f"{name}.weight"] = shape
+        if bias:
+            self[f"{name}.bias"] = shape[:1]
+
+    def normed(self, name: str, *shape: int, transposed: bool = False) -> None:
+        self[f"{name}.bias"] = (shape[1 if transposed else 0],)
+        self[f"{name}.{LENGTH}"] = (shape[0], 1, 1)
+        self[f"{name}.{DIRECTION}"] = shape
+
+
+def backbone_shapes(sizes: LmSizes, prefix: str) -> Table:
+    """A Qwen2 model without its head."""
+    table, width = Table(), sizes.width
+    kv_width = width // sizes.num_heads * sizes.num_kv_heads
+    table[f"{prefix}embed_tokens.weight"] = (sizes.text_rows, width)
+    for i in range(sizes.num_layers):
+        layer = f"{prefix}layers.{i}"
+        for part, rows in (("q", width), ("k", kv_width), ("v", kv_width), ("o", width)):
+            table.layer(f"{layer}.self_attn.{part}_proj", rows, width, bias=part != "o")
+        table[f"{layer}.mlp.gate_proj.weight"] = (sizes.mlp_width, width)
+        table[f"{layer}.mlp.up_proj.weight"] = (sizes.mlp_width, width)
+        table[f"{layer}.mlp.down_proj.weight"] = (width, sizes.mlp_width)
+        table[f"{layer}.input_layernorm.weight"] = (width,)
+        table[f"{layer}.post_attention_layernorm.weight"] = (width,)
+    table[f"{prefix}norm.weight"] = (width,)
+    return table
+
+
+def lm_shapes(sizes: LmSizes) -> Table:
+    """The contents of llm.pt."""
+    table = Table({"llm_embedding.weight": (2, sizes.width)})
+    table.update(backbone_shapes(sizes, BACKBONE))
+    table[TEXT_HEAD] = table[TEXT_TABLE]
+    table.layer("llm_decoder", NUM_CODES + NUM_STOPS, sizes.width)
+    table["speech_embedding.weight"] = (NUM_CODES + NUM_STOPS, sizes.width)
+    return table
+
+
+def merged_shapes(sizes: LmSizes) -> Table:
+    """The language model in the merged Hugging Face form, with an untied head and its bias."""
+    table = backbone_shapes(sizes, "model.")
+    table.layer("lm_head", sizes.text_rows, sizes.width)
+    return table
+
+
+def flow_shapes(sizes: FlowSizes) -> Table:
+    """The contents of flow.pt."""
+    table = Table({"input_embedding.weight": (NUM_CODES, sizes.encoder_width)})
+    table.layer("spk_embed_affine_layer", NUM_MELS, SPEAKER_WIDTH)
+    _add_encoder(table, sizes)
+    table.layer("encoder_proj", NUM_MELS, sizes.encoder_width)
+    _add_estimator(table, sizes)
+    return table
+
+
+def _add_encoder(table: Table, sizes: FlowSizes) -> None:
+    width, heads = sizes.encoder_width, sizes.encoder_heads
+    table.layer("encoder.after_norm", width)
+    table.layer("encoder.pre_lookahead_layer.conv1", width, width, LOOKAHEAD_TOKENS + 1)
+    table.layer("encoder.pre_lookahead_layer.conv2", width, width, 3)
+    table.layer("encoder.up_layer.conv", width, width, 5)
+    for prefix, depth in (("encoder.", sizes.token_layers), ("encoder.up_", sizes.frame_layers)):
+        table.layer(f"{prefix}embed.out.0", width, width)
+        table.layer(f"{prefix}embed.out.1", width)
+        for i in range(depth):
+            layer = f"{prefix}encoders.{i}"
+            for part in "uv":
+                table[f"{layer}.self_attn.pos_bias_{part}"] = (heads, width // heads)
+            for part in ("q", "k", "v", "out", "pos"):
+                table.layer(f"{layer}.self_attn.linear_{part}", width, width, bias=part != "pos")
+            table.layer(f"{layer}.feed_forward.w_1", sizes.encoder_mlp_width, width)
+            table.layer(f"{layer}.feed_forward.w_2", width, sizes.encoder_mlp_width)
+            table.layer(f"{layer}.norm_ff", width)
+            table.layer(f"{layer}.norm_mha", width)
+
+
+def _add_estimator(table: Table, sizes: FlowSizes) -> None:
+    root, width = "decoder.estimator", sizes.estimator_width
+    input_width = 4 * NUM_MELS  # the state, the encoder's output, the speaker and the prompt
+    table.layer(f"{root}.time_mlp.linear_1", 4 * width, input_width)
+    table.layer(f"{root}.time_mlp.linear_2", 4 * width, 4 * width)
+    middle = [(f"mid_blocks.{i}", width) for i in range(sizes.middle_stages)]
+    for name, fed in [("down_blocks.0", input_width), *middle, ("up_blocks.0", 2 * width)]:
+        stage = f"{root}.{name}"
+        table.layer(f"{stage}.0.mlp.1", width, 4 * width)
+        for block, channels in (("block1", fed), ("block2", width)):
+            table.layer(f"{stage}.0.{block}.block.0", width, channels, 3)
+            table.layer(f"{stage}.0.{block}.block.2", width)
+        table.layer(f"{stage}.0.res_conv", width, fed, 1)
+        for i in range(sizes.stage_layers):
+            layer = f"{stage}.1.{i}"
+            table.layer(f"{layer}.norm1", width)
+            for part in "qkv":
+                table.layer(f"{layer}.attn1.to_{part}", sizes.attention_width, width, bias=False)
+            table.layer(f"{layer}.attn1.to_out.0", width, sizes.attention_width)
+            table.layer(f"{layer}.norm3", width)
+            table.layer(f"{layer}.ff.net.0.proj", 4 * width, width)
+            table.layer(f"{layer}.ff.net.2", width, 4 * width)
+        if not name.startswith("mid"):
+            table.layer(f"{stage}.2", width, width, 3)
+    table.layer(f"{root}.final_block.block.0", width, width, 3)
+    table.layer(f"{root}.final_block.block.2", width)
+    table.layer(f"{root}.final_proj", NUM_MELS, width, 1)
+
+
+def vocoder_shapes(sizes: VocoderSizes) -> Table:
+    """The contents of hift.pt, with weight norm spelt as in the release."""
+    table, width = Table(), sizes.width
+    spectrum_width = sizes.fft_size + 2  # two numbers for each bin
+
+    def residual(name: str, channels: int, taps: int, dilations: tuple[int, ...]) -> None:
+        for half in "12":
+            for i in range(len(dilations)):
+                table.normed(f"{name}.convs{half}.{i}", channels, channels, taps)
+                table[f"{name}.activations{half}.{i}.alpha"] = (channels,)
+
+    table.layer("m_source.l_linear", 1, sizes.overtones + 1)
+    table.normed("conv_pre", width, NUM_MELS, 7)
+    for i, taps in enumerate(sizes.upsample_taps):
+        table.normed(f"ups.{i}", width, width // 2, taps, transposed=True)
+        width //= 2
+        stride = math.prod(sizes.upsample_rates[i + 1 :])
+        table.layer(f"source_downs.{i}", width, spectrum_width, 2 * stride if stride > 1 else 1)
+        residual(f"source_resblocks.{i}", width, sizes.source_taps[i], sizes.source_dilations[i])
+        for j, block in enumerate(zip(sizes.block_taps, sizes.dilations, strict=True)):
+            residual(f"resblocks.{len(sizes.block_taps) * i + j}", width, *block)
+    table.normed("conv_post", spectrum_width, width, 7)
+    for i in range(5):
+        fed = sizes.pitch_width if i else NUM_MELS
+        table.normed(f"f0_predictor.condnet.{2 * i}", sizes.pitch_width, fed, 3)
+    table.layer("f0_predictor.classifier", 1, sizes.pitch_width)
+    return table

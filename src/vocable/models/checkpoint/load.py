@@ -1,0 +1,55 @@
+"""Loading a checkpoint, whatever its source."""
+
+import os
+
+from vocable.models.checkpoint import folder as files
+from vocable.models.checkpoint import release
+from vocable.models.checkpoint.backbone import read_backbone_config
+from vocable.models.checkpoint.document import Document
+from vocable.models.checkpoint.hub import DEFAULT_MODEL, locate, locate_llm
+from vocable.models.checkpoint.merged import read_merged_lm
+from vocable.models.checkpoint.parts import Checkpoint
+from vocable.models.checkpoint.settings import SAMPLE_RATE, read_settings
+from vocable.models.checkpoint.standin import standin_checkpoint
+from vocable.models.checkpoint.stored import read_torch
+
+
+def load_checkpoint(
+    model: str | os.PathLike[str] | None = None, *, llm: str | os.PathLike[str] | None = None
+) -> Checkpoint:
+    """Read and check a model, or raise `ModelError`. Nothing in its files is ever run.
+
+    `model` is None for the release, a folder, a hub id, "mini" or "standin". `llm` is the folder
+    or hub id of a language model in the merged Hugging Face form, to use in place of llm.pt.
+    """
+    lm = None if llm is None else read_merged_lm(locate_llm(llm))
+    if model == "standin":
+        return standin_checkpoint(lm)
+
+    folder = locate(model, with_llm=lm is None)
+    settings_file = files.settings_file(folder)
+    settings = read_settings(Document.from_yaml(settings_file))
+    if lm is None:
+        tokenizer_folder = folder / files.TOKENIZER
+        config = read_backbone_config(Document.from_json(tokenizer_folder / "config.json"))
+        lm = release.lm_weights(read_torch(folder / "llm.pt"), config, tokenizer_folder)
+
+    warnings = []
+    if settings_file.name == files.OLD_SETTINGS:
+        warnings.append(
+            f"{settings_file} marks an early copy of CosyVoice2, made for streaming in chunks of "
+            f"50 tokens; chunks of {settings.flow.chunk_tokens} may suit it less well"
+        )
+    return Checkpoint(
+        name=DEFAULT_MODEL if model is None else os.fspath(model),
+        sample_rate=SAMPLE_RATE,
+        prompt_mel_max_hz=settings.prompt_mel_max_hz,
+        sampler=settings.sampler,
+        lm=lm,
+        flow=release.flow_weights(read_torch(folder / "flow.pt"), settings.flow),
+        vocoder=release.vocoder_weights(read_torch(folder / "hift.pt"), settings.vocoder),
+        speech_tokenizer=folder / files.SPEECH_TOKENIZER,
+        speaker_model=folder / files.SPEAKER_MODEL,
+        is_mini=folder.resolve() == files.MINI,
+        warnings=tuple(warnings),
+    )

@@ -1,0 +1,145 @@
+"""The language model in the merged Hugging Face form: one Qwen2 whose vocabulary holds speech."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from vocable.errors import ModelError
+from vocable.models.checkpoint.backbone import (
+    backbone_tensors,
+    measure_backbone,
+    read_backbone_config,
+)
+from vocable.models.checkpoint.document import Document
+from vocable.models.checkpoint.folder import MERGED_INDEX, merged_weight_files
+from vocable.models.checkpoint.layout import NUM_CODES, merged_shapes
+from vocable.models.checkpoint.parts import LmWeights, PromptForm, Vocabulary
+from vocable.models.checkpoint.stored import Stored, read_safetensors
+from vocable.models.checkpoint.tokens import END_OF_INSTRUCTION, added_tokens, check_rows
+
+_START = "<|sos|>"
+_SPEECH_START = "<|SPEECH_GENERATION_START|>"
+_SPEECH_END = "<|SPEECH_GENERATION_END|>"
+
+
+def read_merged_lm(folder: Path) -> LmWeights:
+    config_file = Document.from_json(folder / "config.json")
+    config = read_backbone_config(config_file)
+    ids = added_tokens(folder)
+    speech_ids = _speech_ids(folder, ids)
+    if _is_chat_model(folder, ids):
+        form, stop_ids = _chat_form(folder, ids), _chat_stop_ids(config_file, ids)
+    else:
+        start, task, *stop_ids = _look_up(
+            folder, ids, _START, "<|task_id|>", "<|eos1|>", "<|eos2|>", "<|eos3|>"
+        )
+        form = PromptForm(before=(start,), after=(task,), joined=False)
+
+    stored = _read_weights(folder)
+    sizes = measure_backbone(stored, config)
+    # Stock Qwen2 classes drop the head's bias, so a model tuned through them has none.
+    optional = ["lm_head.bias"]
+    if config_file.choice("tie_word_embeddings", False, True):
+        optional.append("lm_head.weight")
+    stored.check(merged_shapes(sizes), optional)
+    check_rows(folder, max(*ids.values(), *stop_ids) + 1, sizes.text_rows)
+
+    table = stored.tensors["model.embed_tokens.weight"]
+    head = stored.tensors.get("lm_head.weight", table)
+    bias = stored.tensors.get("lm_head.bias", head.new_zeros(len(head)))
+    in_place = _is_run(speech_ids)
+    return LmWeights(
+        backbone=backbone_tensors(stored, "model."),
+        embedding=(table,) if in_place else (table, table[speech_ids]),
+        speech_offset=speech_ids[0] if in_place else len(table),
+        head_weight=_rows(head, speech_ids + stop_ids),
+        head_bias=_rows(bias, speech_ids + stop_ids),
+        num_codes=NUM_CODES,
+        num_heads=config.num_heads,
+        num_kv_heads=config.num_kv_heads,
+        rope_theta=config.rope_theta,
+        norm_eps=config.norm_eps,
+        prompt_form=form,
+        vocabulary=Vocabulary(
+            folder, (), END_OF_INSTRUCTION if END_OF_INSTRUCTION in ids else None
+        ),
+    )
+
+
+def _read_weights(folder: Path) -> Stored:
+    shards = [read_safetensors(folder / name) for name in merged_weight_files(folder)]
+    if len(shards) == 1:
+        return shards[0]
+    tensors: dict[str, Tensor] = {}
+    for shard in shards:
+        if repeated := tensors.keys() & shard.tensors.keys():
+            raise ModelError(f"{shard.path} repeats {min(repeated)}, which another shard holds")
+        tensors |= shard.tensors
+    return Stored(folder / MERGED_INDEX, tensors)
+
+
+def _speech_ids(folder: Path, ids: Mapping[str, int]) -> list[int]:
+    found = sum(bool(re.fullmatch(r"<\|s_\d+\|>", token)) for token in ids)
+    if found != NUM_CODES:
+        raise ModelError(
+            f"{folder} is not a CosyVoice2 language model: its tokenizer has {found} "
+            f"speech tokens like <|s_0|>, not {NUM_CODES}"
+        )
+    return _look_up(folder, ids, *(f"<|s_{code}|>" for code in range(NUM_CODES)))
+
+
+def _is_chat_model(folder: Path, ids: Mapping[str, int]) -> bool:
+    """Whether the model was trained from a stock chat model, and so expects a chat's markup.
+
+    The original looks for the word `system` in the chat template. The tokens are surer where
+    they decide it, since the release's own tokenizer carries such a template, unused.
+    """
+    if _START not in ids or _SPEECH_START not in ids:
+        return _SPEECH_START in ids
+    if (template := folder / "chat_template.jinja").is_file():
+        return b"system" in template.read_bytes()
+    config = Document.from_json(folder / "tokenizer_config.json")
+    return "system" in str(config.get("chat_template", ""))
+
+
+def _chat_form(folder: Path, ids: Mapping[str, int]) -> PromptForm:
+    turn, end_of_turn, speech = _look_up(folder, ids, "<|im_start|>", "<|im_end|>", _SPEECH_START)
+    return PromptForm(
+        before=(turn, "user\nConvert the text to speech: "),
+        after=(end_of_turn, "\n", turn, "assistant\n", speech),
+        joined=True,
+    )
+
+
+def _chat_stop_ids(config: Document, ids: Mapping[str, int]) -> list[int]:
+    key = "eos_token_id"
+    if (path := config.path.with_name("generation_config.json")).is_file():
+        generation = Document.from_json(path)
+        if generation.get(key, None) is not None:
+            config = generation
+    listed = config.get(key)
+    stop_ids = listed if isinstance(listed, list) else [listed]
+    if not (stop_ids and all(type(index) is int and index >= 0 for index in stop_ids)):
+        config.refuse(key, "a token id or a list of them")
+    # The head keeps only speech and stop rows. A model that closes its speech with this token,
+    # and only then ends its turn, would otherwise be unable to stop.
+    closing = [ids[_SPEECH_END]] if _SPEECH_END in ids else []
+    return list(dict.fromkeys(stop_ids + closing))
+
+
+def _look_up(folder: Path, ids: Mapping[str, int], *tokens: str) -> list[int]:
+    for token in tokens:
+        if token not in ids:
+            raise ModelError(f"the tokenizer in {folder} lacks the token {token}")
+    return [ids[token] for token in tokens]
+
+
+def _is_run(ids: Sequence[int]) -> bool:
+    return list(ids) == list(range(ids[0], ids[0] + len(ids)))
+
+
+def _rows(tensor: Tensor, ids: Sequence[int]) -> Tensor:
+    return tensor[ids[0] : ids[-1] + 1] if _is_run(ids) else tensor[torch.tensor(ids)]

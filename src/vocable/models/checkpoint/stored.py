@@ -1,0 +1,114 @@
+"""Weight files, mapped into memory and checked against the shapes that they should have."""
+
+import pickle
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from vocable.errors import ModelError
+from vocable.models.checkpoint.layout import Shape
+
+_TRAINING_ENTRIES = ("epoch", "step")
+_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
+_NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class Stored:
+    """Tensors by name, and where they came from."""
+
+    path: Path
+    tensors: dict[str, Tensor]
+
+    def size(self, pattern: str, axis: int = 0) -> int:
+        """The commonest length of an axis among the tensors whose names match.
+
+        A vote, so that `check` blames a misshapen tensor and not all its neighbours. With no
+        voter any size will do, since `check` then finds them missing.
+        """
+        votes = Counter(
+            tensor.shape[axis]
+            for name, tensor in self.tensors.items()
+            if re.search(pattern, name) and tensor.ndim > axis and tensor.numel()
+        )
+        return votes.most_common(1)[0][0] if votes else 1
+
+    def depth(self, prefix: str) -> int:
+        """How many numbered layers follow the prefix. A network has at least one."""
+        matches = (re.match(rf"{re.escape(prefix)}(\d+)\.", name) for name in self.tensors)
+        return len({match[1] for match in matches if match}) or 1
+
+    def has(self, prefix: str) -> bool:
+        return any(name.startswith(prefix) for name in self.tensors)
+
+    def check(self, expected: Mapping[str, Shape], optional: Sequence[str] = ()) -> None:
+        missing = [name for name in expected if name not in self.tensors and name not in optional]
+        extra = [name for name in self.tensors if name not in expected]
+        misshapen = [
+            f"{name} is {list(tensor.shape)} instead of {list(expected[name])}"
+            for name, tensor in self.tensors.items()
+            if name in expected and tensor.shape != expected[name]
+        ]
+        quantised = [
+            f"{name} is {tensor.dtype}"
+            for name, tensor in self.tensors.items()
+            if name in expected and tensor.dtype not in _DTYPES
+        ]
+        found = {
+            "missing": missing,
+            "unexpected": extra,
+            "wrong shape": misshapen,
+            "wrong type": quantised,
+        }
+        if faults := [f"{kind}: {_some(names)}" for kind, names in found.items() if names]:
+            raise ModelError(f"{self.path} has the wrong tensors ({'; '.join(faults)})")
+
+
+def read_torch(path: Path) -> Stored:
+    try:
+        # Only the zip format, torch's default since 1.6, can be mapped.
+        state = torch.load(
+            path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
+        )
+    except pickle.UnpicklingError as error:
+        raise ModelError(
+            f"{path} is damaged, or holds objects other than tensors, which Vocable never loads"
+        ) from error
+    except MemoryError:
+        raise
+    except Exception as error:  # damaged bytes surface as almost any type
+        raise _damaged(path, error) from error
+    if not isinstance(state, dict):
+        raise ModelError(f"{path} holds a {type(state).__name__}, not tensors by name")
+    tensors = {}
+    for name, value in state.items():
+        if name in _TRAINING_ENTRIES:
+            continue
+        if not (isinstance(name, str) and isinstance(value, Tensor)):
+            raise ModelError(f"{path} should hold only tensors by name, but has the entry {name!r}")
+        tensors[name] = value.detach()
+    return Stored(path, tensors)
+
+
+def read_safetensors(path: Path) -> Stored:
+    try:
+        return Stored(path, safetensors.torch.load_file(path))
+    except (safetensors.SafetensorError, OSError) as error:
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: Path, error: Exception) -> ModelError:
+    reason = re.split(r"\n|\. ", str(error))[0] or type(error).__name__
+    return ModelError(f"{path} is damaged or cut short; download it again ({reason})")
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
