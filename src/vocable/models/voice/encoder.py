@@ -1,0 +1,112 @@
+"""The voice encoder: what the engine needs from a clip, computed in batches."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
+from vocable.errors import InputError
+from vocable.models.checkpoint.parts import Checkpoint
+from vocable.models.voice.batching import in_batches
+from vocable.models.voice.takeover import load_speaker_model, load_speech_tokenizer
+
+_MEL_FRAMES_PER_TOKEN = 2
+_BATCH_SAMPLES = 330 * 16_000  # at 16 kHz, padding included; bounds the spectrograms' memory
+_MIN_CLIP_SAMPLES = (720, 960)  # three filterbank frames at 16 kHz, and one token at 24 kHz
+_MIN_TOKENIZED_SAMPLES = 201  # the tokenizer's mel mirrors 200 samples at each end
+
+
+@dataclass(frozen=True)
+class VoiceFeatures:
+    tokens: np.ndarray  # int32 [P]
+    mel: np.ndarray  # float32 [2P, 80]
+    speaker: np.ndarray  # float32 [192], not normalised
+
+
+class VoiceEncoder:
+    """The speech tokenizer and the speaker model of a checkpoint.
+
+    A CPU runs the ONNX files with onnxruntime. Other devices use our batched modules for each
+    file on which those have matched it; `take_over_on_cpu` applies that rule to a CPU too.
+    """
+
+    def __init__(
+        self, checkpoint: Checkpoint, device: torch.device, *, take_over_on_cpu: bool = False
+    ) -> None:
+        self._device = device
+        self._mel_max_hz = checkpoint.prompt_mel_max_hz
+        take_over = take_over_on_cpu or device.type != "cpu"
+        self.speech_tokenizer, tokenizer_backend = load_speech_tokenizer(
+            checkpoint.speech_tokenizer, device, take_over
+        )
+        self.speaker_model, speaker_backend = load_speaker_model(
+            checkpoint.speaker_model, device, take_over
+        )
+        self.backends = {"speech tokenizer": tokenizer_backend, "speaker model": speaker_backend}
+
+    @torch.inference_mode()
+    def encode(self, clips: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
+        """The features of each clip, given as its mono waves at 16 and 24 kHz.
+
+        Tokens and mel are trimmed to exactly two frames a token. The speaker vector is that of the
+        whole clip, so memory grows with a clip's length beyond about 45 s.
+        """
+        for wave16, wave24 in clips:
+            if len(wave16) < _MIN_CLIP_SAMPLES[0] or len(wave24) < _MIN_CLIP_SAMPLES[1]:
+                raise InputError("the voice clip is too short: it lasts under 45 ms")
+        return in_batches(self._encode, clips, lambda clip: len(clip[0]), _BATCH_SAMPLES)
+
+    @torch.inference_mode()
+    def tokenize(self, waves16: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The int32 speech tokens of 16 kHz waves of any length; none for a wave under 13 ms."""
+        usable = [wave for wave in waves16 if len(wave) >= _MIN_TOKENIZED_SAMPLES]
+        tokens = iter(in_batches(self._tokenize, usable, len, _BATCH_SAMPLES))
+        return [
+            next(tokens) if len(wave) >= _MIN_TOKENIZED_SAMPLES else np.zeros(0, np.int32)
+            for wave in waves16
+        ]
+
+    def _encode(self, clips: list[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
+        waves = _upload([wave for clip in clips for wave in clip], self._device)
+        waves16, waves24 = waves[0::2], waves[1::2]
+        # The tokenizer's large kernels go first, to run while the host launches CAM++'s small ones.
+        all_tokens = self.speech_tokenizer.tokens(tokenizer_mel(waves16))
+        mels = prompt_mel(waves24, self._mel_max_hz)
+        speakers = self.speaker_model.embed(speaker_fbank(waves16))
+        parts = []
+        for tokens, mel, speaker in zip(all_tokens, mels, speakers, strict=True):
+            count = min(len(tokens), len(mel) // _MEL_FRAMES_PER_TOKEN)
+            parts += [tokens[:count].float(), mel[: count * _MEL_FRAMES_PER_TOKEN], speaker]
+        arrays = _read_back(parts)
+        return [
+            VoiceFeatures(arrays[i].astype(np.int32), arrays[i + 1], arrays[i + 2])
+            for i in range(0, len(arrays), 3)
+        ]
+
+    def _tokenize(self, waves16: list[np.ndarray]) -> list[np.ndarray]:
+        # The mel's floor depends on the whole wave, so a very long one is analysed in host memory.
+        fits = max(map(len, waves16)) <= _BATCH_SAMPLES
+        mels = tokenizer_mel(_upload(waves16, self._device if fits else torch.device("cpu")))
+        return _read_back(self.speech_tokenizer.tokens([mel.to(self._device) for mel in mels]))
+
+
+def _upload(waves: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
+    """Move waves to the device in one transfer."""
+    joined = torch.from_numpy(np.concatenate(waves, dtype=np.float32)).to(device)
+    return list(joined.split([len(wave) for wave in waves]))
+
+
+def _read_back(tensors: Sequence[Tensor]) -> list[np.ndarray]:
+    """Fetch tensors of one type in one transfer.
+
+    Each array owns its memory, so that a cached voice does not keep its whole batch alive.
+    """
+    joined = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
+    pieces = joined.split([tensor.numel() for tensor in tensors])
+    return [
+        piece.numpy().reshape(tensor.shape).copy()
+        for piece, tensor in zip(pieces, tensors, strict=True)
+    ]

@@ -1,0 +1,153 @@
+"""The speech tokenizer (S3, version 2): a 128-bin log-mel at 100 Hz to tokens at 25 Hz.
+
+Activations are channels-last. Convolutions are matrix products, because cuDNN would plan again
+for each new length and round its operands to TF32.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from vocable.models.voice.batching import in_batches, lengths_of, real_positions
+from vocable.models.voice.windows import FRAMES_PER_TOKEN, WINDOW_FRAMES, in_windows
+
+MEL_BINS = 128
+HEAD_WIDTH = 64
+MEMORY_TAPS = 31
+NUM_DIGITS = 8  # a token is a number of eight ternary digits
+NUM_CODES = 3**NUM_DIGITS
+DIGIT_BOUNDARY = math.atanh(0.5 / 0.999)  # where round(0.999 tanh z) changes
+
+_BATCH_FRAMES = 16_500  # about 20 kB of activations for each at full size
+_MEMORY_SPAN = 16  # positions that one row of the memory filter's product yields
+
+
+class SpeechTokenizer:
+    """Float32 and batched; an item in a batch equals itself alone.
+
+    `weights` are laid out as in torch, on the device to run on. `epsilons` holds the layer norms'
+    by name, where they are not 1e-5.
+    """
+
+    def __init__(
+        self, weights: Mapping[str, Tensor], epsilons: Mapping[str, float] | None = None
+    ) -> None:
+        self._stem = [
+            (weight.transpose(1, 2).flatten(1), bias)
+            for weight, bias in (_layer(weights, f"encoder.conv{i}") for i in (1, 2))
+        ]
+        num_blocks = sum(name.endswith("attn_ln.weight") for name in weights)
+        self._blocks = [
+            _Block(weights, epsilons or {}, f"encoder.blocks.{i}") for i in range(num_blocks)
+        ]
+        self._project = _layer(weights, "quantizer._codebook.project_down")
+        self.device = self._project[0].device
+        self._cos, self._sin = (table.to(self.device) for table in _rotary_tables())
+        self._place_values = (3 ** torch.arange(NUM_DIGITS)).to(self.device)
+
+    @torch.inference_mode()
+    def latents(self, mels: Sequence[Tensor]) -> list[Tensor]:
+        """[T, 128] -> [ceil(T / 4), 8] for each mel: the values that `tokens` rounds."""
+        return in_windows(lambda part: in_batches(self._forward, part, len, _BATCH_FRAMES), mels)
+
+    @torch.inference_mode()
+    def tokens(self, mels: Sequence[Tensor]) -> list[Tensor]:
+        """[T, 128] -> int32 [ceil(T / 4)] for each mel."""
+        if not mels:
+            return []
+        latents = self.latents(mels)
+        tokens = (digits(torch.cat(latents)) * self._place_values).sum(1, dtype=torch.int32)
+        return list(tokens.split([len(latent) for latent in latents]))
+
+    def _forward(self, mels: list[Tensor]) -> list[Tensor]:
+        x, lengths = pad_sequence(mels, batch_first=True), lengths_of(mels)
+        for weight, bias in self._stem:
+            taps = F.pad(x, (0, 0, 1, 1)).unfold(1, 3, 2).transpose(2, 3)  # [batch, T / 2, 3, in]
+            x = F.gelu(F.linear(taps.flatten(2).contiguous(), weight, bias))
+            lengths = (lengths + 1) // 2
+            padding = ~real_positions(lengths, x.shape[1])[:, :, None]
+            x.masked_fill_(padding, 0.0)
+        del taps
+        key_bias = torch.where(padding, -math.inf, 0.0).view(len(mels), 1, 1, -1)
+        cos, sin = self._cos[: x.shape[1]], self._sin[: x.shape[1]]
+        for block in self._blocks:
+            block.add_attention(x, cos, sin, padding, key_bias)
+            block.add_feed_forward(x)
+        latents = F.linear(x, *self._project)
+        return [latents[i, : math.ceil(len(mel) / FRAMES_PER_TOKEN)] for i, mel in enumerate(mels)]
+
+
+def digits(latents: Tensor) -> Tensor:
+    """round(0.999 tanh z) + 1, by comparisons so that even NaN gives a valid digit."""
+    return (latents >= -DIGIT_BOUNDARY).int() + (latents > DIGIT_BOUNDARY)
+
+
+class _Block:
+    def __init__(
+        self, weights: Mapping[str, Tensor], epsilons: Mapping[str, float], name: str
+    ) -> None:
+        self.attention_norm, self.mlp_norm = (
+            (*_layer(weights, norm), epsilons.get(norm, 1e-5))
+            for norm in (f"{name}.attn_ln", f"{name}.mlp_ln")
+        )
+        query, query_bias = _layer(weights, f"{name}.attn.query")
+        value, value_bias = _layer(weights, f"{name}.attn.value")
+        self.qkv = (
+            torch.cat([query, weights[f"{name}.attn.key.weight"], value]),
+            torch.cat([query_bias, torch.zeros_like(query_bias), value_bias]),
+        )
+        self.memory_bands = _memory_bands(weights[f"{name}.attn.fsmn_block.weight"][:, 0])
+        self.out = _layer(weights, f"{name}.attn.out")
+        self.expand = _layer(weights, f"{name}.mlp.0")
+        self.contract = _layer(weights, f"{name}.mlp.2")
+
+    def add_attention(
+        self, x: Tensor, cos: Tensor, sin: Tensor, padding: Tensor, key_bias: Tensor
+    ) -> None:
+        """Update x [batch, positions, width] in place."""
+        qkv = F.linear(F.layer_norm(x, x.shape[2:], *self.attention_norm), *self.qkv)
+        qkv = qkv.unflatten(2, (3, -1, HEAD_WIDTH))
+        qk, v = qkv[:, :, :2], qkv[:, :, 2]
+        x += self._memory(v.flatten(2).masked_fill_(padding, 0.0))
+        qk = qk.roll(HEAD_WIDTH // 2, -1).mul_(sin).addcmul_(qk, cos)
+        q, k = qk.permute(2, 0, 3, 1, 4)  # each [batch, heads, positions, 64]
+        attended = F.scaled_dot_product_attention(q, k, v.transpose(1, 2), key_bias)
+        x += F.linear(attended.transpose(1, 2).flatten(2), *self.out)
+
+    def add_feed_forward(self, x: Tensor) -> None:
+        hidden = F.linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand)
+        x += F.linear(F.gelu(hidden), *self.contract)
+
+    def _memory(self, v: Tensor) -> Tensor:
+        """v plus its per-channel filtering over time, as one banded product for each channel."""
+        batch, length, width = v.shape
+        reach = MEMORY_TAPS // 2
+        padded = F.pad(v, (0, 0, reach, reach + -length % _MEMORY_SPAN))
+        spans = padded.unfold(1, _MEMORY_SPAN + 2 * reach, _MEMORY_SPAN)  # [batch, n, width, 46]
+        rows = spans.permute(2, 0, 1, 3).contiguous().flatten(1, 2)
+        filtered = torch.bmm(rows, self.memory_bands).view(width, batch, -1)
+        return filtered[:, :, :length].permute(1, 2, 0)
+
+
+def _layer(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    return weights[f"{name}.weight"], weights[f"{name}.bias"]
+
+
+def _memory_bands(taps: Tensor) -> Tensor:
+    """[width, 31] -> [width, 46, 16]: column j holds the taps from row j on, plus the identity."""
+    taps = taps.clone()
+    taps[:, MEMORY_TAPS // 2] += 1.0
+    padded = F.pad(taps, (_MEMORY_SPAN - 1, _MEMORY_SPAN - 1))
+    return padded.unfold(1, _MEMORY_SPAN, 1).flip(2).contiguous()
+
+
+def _rotary_tables() -> tuple[Tensor, Tensor]:
+    """Cosines and signed sines, each [positions, 1, 1, 64], for one whole window."""
+    rates = 1.0 / 10000.0 ** (torch.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH)
+    angles = torch.arange(WINDOW_FRAMES // FRAMES_PER_TOKEN).view(-1, 1, 1, 1) * rates
+    cos, sin = angles.cos(), angles.sin()
+    return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
