@@ -24,8 +24,8 @@ BLOCKS = ((12, 1), (24, 2), (16, 2))  # layers and dilation
 RESIDUAL_BLOCKS = tuple(f"/head/layer{i}/layer{i}.{j}" for i in (1, 2) for j in (0, 1))
 
 _SEGMENT = 100  # positions that share a gate
-_HEAD_BATCH_FRAMES = 4_000  # about 85 kB of activations for each
-_BODY_BATCH_FRAMES = 40_000  # about 9 kB for each
+_HEAD_BATCH_FRAMES = 4_000  # about 72 kB of activations for each
+_BODY_BATCH_FRAMES = 40_000  # about 7 kB for each
 
 
 class CamPlusPlus:

@@ -22,7 +22,7 @@ NUM_DIGITS = 8  # a token is a number of eight ternary digits
 NUM_CODES = 3**NUM_DIGITS
 DIGIT_BOUNDARY = math.atanh(0.5 / 0.999)  # where round(0.999 tanh z) changes
 
-_BATCH_FRAMES = 16_500  # about 20 kB of activations for each at full size
+_BATCH_FRAMES = 16_500  # about 13 kB of activations for each at full size
 _MEMORY_SPAN = 16  # positions that one row of the memory filter's product yields
 
 
