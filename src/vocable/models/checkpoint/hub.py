@@ -58,7 +58,7 @@ def _source(given: str | os.PathLike[str]) -> Path | str:
     text = os.fspath(given)
     path = os.path.expanduser(text)
     if os.path.isdir(path):
-        return Path(path)
+        return Path(path).absolute()  # the ONNX files are opened later, perhaps after a chdir
     if os.path.exists(path):
         raise ModelError(f"{text} is a file; give the folder that holds the model")
     is_hub_id = isinstance(given, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text, re.ASCII)
