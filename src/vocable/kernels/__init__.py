@@ -1,0 +1,32 @@
+"""The operations that the networks are written in.
+
+`plain` implements them in PyTorch for any device; `fused` has a Triton twin of each, with the
+same name and signature. A network holds one of the two modules and calls nothing else.
+"""
+
+import logging
+from functools import cache
+from types import ModuleType
+
+import torch
+
+from vocable.kernels import plain
+
+Ops = ModuleType
+
+
+@cache
+def fastest(device: torch.device) -> Ops:
+    """The fused kernels if they run on `device`, otherwise the plain ones."""
+    if device.type != "cuda" or torch.cuda.get_device_capability(device) < (8, 0):
+        return plain
+    try:
+        from vocable.kernels import fused
+
+        fused.probe(device)
+    except Exception as error:  # no Triton, no C compiler, a driver that it cannot use, ...
+        logging.getLogger("vocable").warning(
+            "Triton does not run here, so speech will be slower: %s", str(error).partition("\n")[0]
+        )
+        return plain
+    return fused

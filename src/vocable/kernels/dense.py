@@ -1,0 +1,83 @@
+"""The weights of a linear layer or a convolution, laid out for a matrix product."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor
+
+Activation = Literal["gelu", "silu", "mish", "swiglu"]
+
+
+class Norm(NamedTuple):
+    """A layer norm over channels, or an RMS norm if it has no shift."""
+
+    gain: Tensor
+    shift: Tensor | None
+    eps: float
+
+
+@dataclass(frozen=True)
+class Dense:
+    """Output row t is `bias + sum(weight[:, k] @ x[t + k * dilation - left] for k in taps)`.
+
+    Rows outside `x` count as zeros. Sequences packed in `x` need zero rows between them.
+    """
+
+    weight: Tensor  # [outputs, taps, inputs], in the operands' type
+    bias: Tensor  # [outputs], float32
+    left: int
+    dilation: int
+    input_norm: Literal["layer", "rms"] | None  # its gain and shift are folded into the above
+    eps: float
+    weight_sums: Tensor  # [outputs], float32; takes a row's mean out after the product
+    output_norm: Norm | None
+
+    @classmethod
+    def build(
+        cls,
+        weight: Tensor,
+        bias: Tensor | None,
+        device: torch.device,
+        dtype: torch.dtype,
+        *,
+        left: int = 0,
+        dilation: int = 1,
+        input_norm: Norm | None = None,
+        output_norm: Norm | None = None,
+    ) -> "Dense":
+        """From torch's layout: [outputs, inputs] or [outputs, inputs, taps]."""
+
+        def place(tensor: Tensor) -> Tensor:
+            return tensor.to(device).float()
+
+        weight = place(weight)
+        bias = weight.new_zeros(len(weight)) if bias is None else place(bias)
+        if input_norm:
+            if input_norm.shift is not None:
+                bias = bias + weight @ place(input_norm.shift)
+            weight = weight * place(input_norm.gain)
+        weight = weight[:, None] if weight.ndim == 2 else weight.transpose(1, 2)
+        weight = weight.to(dtype).contiguous()
+        if output_norm:
+            assert output_norm.shift is not None
+            output_norm = Norm(place(output_norm.gain), place(output_norm.shift), output_norm.eps)
+        return cls(
+            weight=weight,
+            bias=bias,
+            left=left,
+            dilation=dilation,
+            input_norm=input_norm and ("rms" if input_norm.shift is None else "layer"),
+            eps=input_norm.eps if input_norm else 0.0,
+            weight_sums=weight.sum((1, 2), dtype=torch.float32),
+            output_norm=output_norm,
+        )
+
+
+class Block(NamedTuple):
+    """What follows attention in a transformer layer, up to the next layer's attention."""
+
+    out: Dense
+    up: Dense
+    down: Dense
+    next_qkv: Dense | None

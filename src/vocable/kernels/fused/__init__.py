@@ -1,0 +1,33 @@
+"""Every operation as a Triton kernel for 16-bit operands. `plain` documents what each computes."""
+
+import torch
+
+from vocable.kernels.fused.attention import attention, carry_context
+from vocable.kernels.fused.block import finish_block
+from vocable.kernels.fused.elementwise import blend, snake
+from vocable.kernels.fused.launch import compile_ahead
+from vocable.kernels.fused.linear import linear, snake_conv
+from vocable.kernels.fused.paged import paged_attention, rotate_and_store
+from vocable.kernels.fused.sampler import sample
+
+__all__ = [
+    "attention",
+    "blend",
+    "carry_context",
+    "compile_ahead",
+    "finish_block",
+    "linear",
+    "paged_attention",
+    "probe",
+    "rotate_and_store",
+    "sample",
+    "snake",
+    "snake_conv",
+]
+
+
+def probe(device: torch.device) -> None:
+    """Build and run one small kernel. Raises if this machine cannot."""
+    with torch.cuda.device(device):
+        x = torch.zeros(16, 64, device=device)
+        snake(x, x[0], x[:, 0] == 0, torch.float16)

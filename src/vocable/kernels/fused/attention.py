@@ -1,0 +1,148 @@
+"""Attention and convolution context for packed sequences, driven by the packing's table."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from vocable.kernels.fused.launch import await_inputs, card, launch
+from vocable.kernels.fused.linear import FEW_ROWS
+from vocable.kernels.packing import CONTEXT_ROWS, QUERY_BLOCK, Packing, Site
+
+LOG2_E = 1.4426950408889634
+
+
+@triton.jit
+def _pointer(address: tl.tensor, like: tl.tensor) -> tl.tensor:
+    return tl.multiple_of(address.to(tl.pointer_type(like.dtype.element_ty)), 16)
+
+
+@triton.jit(do_not_specialize=["index", "count", "reach"])
+def _attention(  # type: ignore[no-untyped-def]
+    Qkv, Out, Table, Step, Relative, Offset, index, count, reach,
+    HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, SCALE: tl.constexpr,
+    BM: tl.constexpr, BN: tl.constexpr, EARLY: tl.constexpr,
+):  # fmt: skip
+    ROW: tl.constexpr = (HEADS + 2 * KV_HEADS) * D
+    KV_ROW: tl.constexpr = 2 * KV_HEADS * D
+    await_inputs(EARLY)
+    entry, head = Table + tl.program_id(0) // HEADS * 8, tl.program_id(0) % HEADS
+    start, length = tl.load(entry).to(tl.int32), tl.load(entry + 1).to(tl.int32)
+    first, chunk = tl.load(entry + 2).to(tl.int32), tl.load(entry + 3).to(tl.int32)
+    num_past = 0
+    if Step is not None:
+        num_past, num_kept = tl.load(entry + 4).to(tl.int32), tl.load(entry + 5).to(tl.int32)
+        memory = _pointer(tl.load(entry + 6), Qkv)
+        memory += (tl.load(Step) * count + index) * (num_past + num_kept) * KV_ROW + head * D
+    if length == 0:
+        return
+
+    d, i = tl.arange(0, D)[None, :], first + tl.arange(0, BM)
+    real = (i < length)[:, None]
+    q = tl.load(Qkv + (start + i)[:, None] * ROW + head * D + d, real, 0.0)
+    own = Qkv + start * ROW + (HEADS + head // (HEADS // KV_HEADS)) * D
+    if Step is not None:  # noqa: SIM102 (the outer test is resolved when compiling)
+        if first < num_kept:
+            for part in tl.static_range(2):
+                at, kept = part * KV_HEADS * D + d, (i < num_kept)[:, None]
+                rows = tl.load(own + i[:, None] * ROW + at, kept)
+                tl.store(memory + i[:, None] * KV_ROW + at, rows, kept)
+    if Relative is not None:
+        shifted = (q.to(tl.float32) + tl.load(Offset + head * D + d)).to(q.dtype)
+
+    visible = tl.minimum((i // chunk + 1) * chunk, length)
+    visible_to_all = tl.minimum((first // chunk + 1) * chunk, length)
+    visible_to_any = tl.minimum(((first + BM - 1) // chunk + 1) * chunk, length)
+    past_tiles = (num_past + BN - 1) // BN
+    peak = tl.full((BM,), -1e30, tl.float32)
+    total, y = tl.zeros((BM,), tl.float32), tl.zeros((BM, D), tl.float32)
+    for tile in range(past_tiles + tl.cdiv(visible_to_any, BN)):
+        if Step is not None:
+            in_past = tile < past_tiles
+            low = tl.where(in_past, tile, tile - past_tiles) * BN
+            end = tl.where(in_past, num_past, length)
+            safe_end = tl.where(in_past, num_past, visible_to_all)
+            base, stride = tl.where(in_past, memory, own), tl.where(in_past, KV_ROW, ROW)
+        else:
+            low, end, safe_end, base, stride = tile * BN, length, visible_to_all, own, ROW
+        j = low + tl.arange(0, BN)
+        keys = base + j[:, None] * stride + d
+        scores = tl.dot(q, tl.trans(tl.load(keys, (j < end)[:, None], 0.0)))
+        if Relative is not None:
+            near = (reach + first - low - (BN - 1) + tl.arange(0, BM + BN))[:, None]
+            table = Relative + near * (HEADS * D) + head * D + d
+            by_distance = tl.load(table, (near >= 0) & (near < 2 * reach), 0.0)
+            skew = tl.arange(0, BM)[:, None] - tl.arange(0, BN)[None, :] + (BN - 1)
+            scores += tl.gather(tl.dot(shifted, tl.trans(by_distance)), skew, 1)
+        if low + BN > safe_end:
+            limit = tl.where(in_past, num_past, visible) if Step is not None else visible
+            scores = tl.where(j[None, :] < limit[:, None], scores, -float("inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1) * SCALE)
+        weights = tl.exp2(scores * SCALE - new_peak[:, None])
+        fade = tl.exp2(peak - new_peak)
+        total = total * fade + tl.sum(weights, 1)
+        values = tl.load(keys + KV_HEADS * D, (j < end)[:, None], 0.0)
+        y = tl.dot(weights.to(q.dtype), values, y * fade[:, None])
+        peak = new_peak
+    y *= (1 / total)[:, None]
+    tl.store(Out + (start + i)[:, None] * (HEADS * D) + head * D + d, y.to(q.dtype), real)
+
+
+def _settings(num_rows: int, relative: bool, hopper: bool) -> dict[str, int]:
+    if relative or not hopper:
+        return {"BN": QUERY_BLOCK, "num_stages": 2}
+    return {"BN": 128, "num_stages": 3} if num_rows <= FEW_ROWS else {"BN": 64, "num_stages": 2}
+
+
+def attention(
+    qkv: Tensor,
+    packing: Packing,
+    num_heads: int,
+    num_kv_heads: int,
+    *,
+    site: Site | None = None,
+    relative: tuple[Tensor, Tensor] | None = None,
+) -> Tensor:
+    head_size = qkv.shape[1] // (num_heads + 2 * num_kv_heads)
+    out = qkv.new_empty(len(qkv), num_heads * head_size)
+    step, index, count, _ = site or (None, 0, 0, 0)
+    table, offset = relative or (None, None)
+    hopper = card(qkv.device).hopper
+    launch(
+        _attention,
+        (len(packing.table) * num_heads,),
+        *(qkv, out, packing.table, step, table, offset, index, count),
+        0 if table is None else len(table) // 2,
+        *(num_heads, num_kv_heads, head_size, head_size**-0.5 * LOG2_E, QUERY_BLOCK),
+        EARLY=hopper and len(qkv) <= FEW_ROWS,
+        **_settings(len(qkv), relative is not None, hopper),
+    )
+    return out
+
+
+@triton.jit(do_not_specialize=["index", "count"])
+def _carry_context(  # type: ignore[no-untyped-def]
+    X, Table, Step, index, count, channels, width,
+    ROWS: tl.constexpr, BC: tl.constexpr, EARLY: tl.constexpr,
+):  # fmt: skip
+    await_inputs(EARLY)
+    entry = Table + tl.program_id(0) * 8
+    start, length, first = tl.load(entry), tl.load(entry + 1), tl.load(entry + 2)
+    num_past, num_kept = tl.load(entry + 4), tl.load(entry + 5)
+    r, c = tl.arange(0, ROWS)[:, None], tl.arange(0, BC)[None, :]
+    tails = _pointer(tl.load(entry + 7), X)
+    tails += ((tl.load(Step) * count + index) * ROWS + r) * width + c
+    mine = (c < channels) & (length > 0) & (first == 0)
+    before = X + (start - ROWS + r) * channels + c
+    tl.store(before, tl.load(tails, mine & (num_past > 0), 0.0), mine)
+    keeps = mine & (num_kept > 0)
+    tl.store(tails, tl.load(before + num_kept * channels, keeps), keeps)
+
+
+def carry_context(x: Tensor, packing: Packing, site: Site) -> None:
+    launch(
+        _carry_context,
+        (len(packing.table),),
+        *(x, packing.table, site.step, site.index, site.count, x.shape[1], site.width),
+        *(CONTEXT_ROWS, triton.next_power_of_2(site.width)),
+        EARLY=card(x.device).hopper,
+    )

@@ -1,0 +1,87 @@
+"""Starting kernels: what the card offers, overlapped launches, and compiling in parallel."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, NamedTuple
+
+import torch
+import triton
+import triton.language as tl
+
+_thread = threading.local()
+
+
+class Card(NamedTuple):
+    processors: int
+    shared_bytes: int
+    hopper: bool
+    native: bool  # runs PTX, which neither Triton's interpreter nor an AMD card does
+
+
+@cache
+def card(device: torch.device) -> Card:
+    if device.type != "cuda":
+        return Card(4, 96 << 10, hopper=False, native=False)
+    found = torch.cuda.get_device_properties(device)
+    native = torch.version.hip is None
+    shared_bytes = found.shared_memory_per_block_optin if native else 64 << 10
+    return Card(found.multi_processor_count, shared_bytes, native and found.major == 9, native)
+
+
+def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> None:
+    """Start a kernel. With `EARLY` it may begin before its predecessor ends: see `await_inputs`."""
+    if options.get("EARLY"):
+        options["launch_pdl"] = True
+    compiled = getattr(_thread, "compiled", None)
+    if compiled is None:
+        kernel[grid](*args, **options)
+    else:
+        compiled.append(kernel.warmup(*args, grid=grid, **options))
+
+
+def compile_ahead(work: Callable[[], object]) -> None:
+    """Compile, several at a time, the kernels that `work` would launch. None of them runs."""
+    _thread.compiled = compiled = []  # type: ignore[var-annotated]
+    with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
+        try:
+            # A kernel that fails here is compiled again when launched, which reports the error.
+            with triton.AsyncCompileMode(pool, ignore_errors=True):
+                work()
+        finally:
+            _thread.compiled = None
+        for kernel in set(compiled):
+            pool.submit(_build_launcher, kernel)
+
+
+def _build_launcher(kernel: Any) -> None:
+    """Triton starts each kernel through a C stub, which it compiles and caches separately."""
+    kernel = kernel.result() if hasattr(kernel, "result") else kernel
+    triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)
+
+
+@triton.jit
+def await_inputs(EARLY: tl.constexpr) -> None:
+    """Wait for the previous kernel, and let the next one start up meanwhile.
+
+    Small launches spend most of their time starting. Only weights may be touched before this.
+    """
+    if EARLY:
+        tl.extra.cuda.gdc_wait()
+        tl.extra.cuda.gdc_launch_dependents()
+
+
+@triton.jit
+def prefetch(start: tl.tensor, count: tl.tensor, LINES: tl.constexpr) -> None:
+    """Ask the L2 cache for `count` 16-bit values, at most 64 * LINES."""
+    lines = start + tl.minimum(tl.arange(0, LINES) * 64, count - 1)
+    tl.inline_asm_elementwise(
+        "prefetch.global.L2 [$1]; mov.u32 $0, 0;",
+        "=r,l",
+        [lines.to(tl.int64)],
+        dtype=tl.int32,
+        is_pure=False,
+        pack=1,
+    )

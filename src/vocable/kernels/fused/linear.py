@@ -1,0 +1,156 @@
+"""One matrix product kernel for linear layers and convolutions, with their norms and epilogues."""
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from vocable.kernels.dense import Activation, Dense
+from vocable.kernels.fused import functions, tiles
+from vocable.kernels.fused.launch import await_inputs, card, launch, prefetch
+from vocable.kernels.plain.linear import normalise
+
+# Up to here a launch costs more than the work, so norms ride along and kernels start early.
+FEW_ROWS = 1024
+
+
+@triton.jit(do_not_specialize=["num_rows", "taps", "dilation", "left"])
+def _linear(  # type: ignore[no-untyped-def]
+    X, Weight, Bias, Sums, Gain, Shift, Add, Residual, Alpha, Live, Out, Snaked,
+    num_rows, taps, dilation, left, eps,
+    N: tl.constexpr, C: tl.constexpr, CONV: tl.constexpr, NORM: tl.constexpr, ACT: tl.constexpr,
+    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr,
+    LINES: tl.constexpr, EARLY: tl.constexpr, NATIVE: tl.constexpr,
+):  # fmt: skip
+    COLUMN_TILES: tl.constexpr = (N + BN - 1) // BN
+    STEPS: tl.constexpr = (C + BK - 1) // BK
+    first_row = tl.program_id(0) // COLUMN_TILES * BM
+    first_column = tl.program_id(0) % COLUMN_TILES * BN
+    rows, columns = first_row + tl.arange(0, BM), first_column + tl.arange(0, BN)
+    inside = columns if N % BN == 0 else tl.minimum(columns, N - 1)
+    num_taps = taps if CONV else 1
+    if EARLY:  # noqa: SIM102 (the outer test is resolved when compiling)
+        if first_row == 0:
+            count = tl.minimum(BN, N - first_column) * num_taps * C
+            prefetch(Weight + first_column * num_taps * C, count, LINES)
+    bias = tl.load(Bias + inside)
+    if NORM == "layer":
+        sums = tl.load(Sums + inside)
+    await_inputs(EARLY)
+
+    y = tl.zeros((BM, BN), tl.float32)
+    total, squares = tl.zeros((BM,), tl.float32), tl.zeros((BM,), tl.float32)
+    weights = Weight + inside[None, :] * (num_taps * C)
+    for i in range(num_taps * STEPS):
+        tap = i // STEPS if CONV else 0
+        k = (i - tap * STEPS) * BK + tl.arange(0, BK)
+        source = rows + (tap * dilation - left) if CONV else rows
+        present = ((source >= 0) & (source < num_rows))[:, None]
+        if C % BK == 0:
+            a = tl.load(X + source[:, None] * C + k[None, :], present, 0.0)
+            w = tl.load(weights + (tap * C + k)[:, None])
+        else:
+            a = tl.load(X + source[:, None] * C + k[None, :], present & (k < C)[None, :], 0.0)
+            w = tl.load(weights + (tap * C + k)[:, None], (k < C)[:, None], 0.0)
+        y = tl.dot(a, w, y)
+        if NORM is not None:
+            wide = a.to(tl.float32)
+            squares += tl.sum(wide * wide, 1)
+            if NORM == "layer":
+                total += tl.sum(wide, 1)
+
+    # A norm of the input is linear but for its scale, so it can follow the product.
+    if NORM == "layer":
+        mean = total / C
+        scale = tl.rsqrt(tl.maximum(squares / C - mean * mean, 0.0) + eps)
+        y = (y - mean[:, None] * sums[None, :]) * scale[:, None]
+    elif NORM == "rms":
+        y *= tl.rsqrt(squares / C + eps)[:, None]
+    y += bias[None, :]
+    if Gain is not None:
+        if N != BN:
+            y = tl.where((columns < N)[None, :], y, 0.0)
+        y = functions.standardise(y, eps, N)
+        y = y * tl.load(Gain + inside)[None, :] + tl.load(Shift + inside)[None, :]
+
+    WIDTH: tl.constexpr = N // 2 if ACT == "swiglu" else N
+    if ACT == "swiglu":
+        gate, value = tl.split(tl.reshape(y, (BM, BN // 2, 2)))
+        y = functions.silu(gate) * value
+        columns = first_column // 2 + tl.arange(0, BN // 2)
+    elif ACT == "gelu":
+        y = functions.gelu(y, NATIVE)
+    elif ACT == "silu":
+        y = functions.silu(y)
+    elif ACT == "mish":
+        y = functions.mish(y)
+    at = rows[:, None] * WIDTH + columns[None, :]
+    stored = (rows < num_rows)[:, None] & (columns < WIDTH)[None, :]
+    if Add is not None:
+        y += tl.load(Add + inside)[None, :]
+    if Residual is not None:
+        y += tl.load(Residual + at, stored, 0.0).to(tl.float32)
+    if Out is not None:
+        tl.store(Out + at, y.to(Out.dtype.element_ty), stored)
+    if Snaked is not None:
+        live = tl.load(Live + rows, rows < num_rows, 0)
+        y = tl.where(live[:, None], functions.snake(y, tl.load(Alpha + inside), NATIVE), 0.0)
+        tl.store(Snaked + at, y.to(Snaked.dtype.element_ty), stored)
+
+
+def _run(
+    x: Tensor,
+    layer: Dense,
+    out: Tensor | None,
+    act: Activation | None = None,
+    add: Tensor | None = None,
+    residual: Tensor | None = None,
+    snake: tuple[Tensor, Tensor, Tensor] | None = None,
+) -> None:
+    num_rows, (outputs, taps, inputs) = len(x), layer.weight.shape
+    assert x.is_contiguous()
+    norm = layer.input_norm
+    if norm and num_rows > FEW_ROWS:
+        x, norm = normalise(x, layer), None
+    gain, shift, eps = layer.output_norm or (None, None, layer.eps)
+    alpha, live, snaked = snake or (None, None, None)
+    here = card(x.device)
+    problem = tiles.Problem(outputs, inputs, taps, whole_rows=gain is not None)
+    tile = tiles.choose(problem, num_rows, here)
+    early = here.hopper and num_rows <= FEW_ROWS
+    launch(
+        _linear,
+        (triton.cdiv(num_rows, tile.rows) * triton.cdiv(outputs, tile.columns),),
+        *(x, layer.weight, layer.bias, layer.weight_sums, gain, shift, add, residual),
+        *(alpha, live, out, snaked, num_rows, taps, layer.dilation, layer.left, eps),
+        *(outputs, inputs, taps > 1, norm, act, tile.rows, tile.columns, tile.depth),
+        LINES=min(4096, triton.next_power_of_2(tile.columns * taps * inputs // 64)) if early else 0,
+        EARLY=early,
+        NATIVE=here.native,
+        num_warps=tile.warps,
+        num_stages=tile.stages,
+    )
+
+
+def linear(
+    x: Tensor,
+    layer: Dense,
+    *,
+    act: Activation | None = None,
+    add: Tensor | None = None,
+    residual: Tensor | None = None,
+    wide: bool = False,
+) -> Tensor:
+    width = len(layer.weight) // (2 if act == "swiglu" else 1)
+    out = x.new_empty(len(x), width, dtype=torch.float32 if wide else x.dtype)
+    _run(x, layer, out, act, add, residual)
+    return out
+
+
+def snake_conv(
+    x: Tensor, layer: Dense, alpha: Tensor, live: Tensor, residual: Tensor | None = None
+) -> tuple[Tensor, Tensor | None]:
+    snaked = x.new_empty(len(x), len(layer.weight))
+    out = None if residual is None else torch.empty_like(residual)
+    _run(x, layer, out, residual=residual, snake=(alpha, live, snaked))
+    return snaked, out

@@ -1,0 +1,121 @@
+"""Rotary attention over the language model's paged cache."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from vocable.kernels.decoding import PAGE_TOKENS
+from vocable.kernels.fused.attention import LOG2_E
+from vocable.kernels.fused.launch import await_inputs, card, launch
+
+
+@triton.jit
+def _rotated(heads: tl.tensor, mask: tl.tensor, angles: tl.tensor, D: tl.constexpr) -> tl.tensor:
+    """Load and rotate the float32 heads that start at the pointers `heads` [n, 1]."""
+    d = tl.arange(0, D)[None, :]
+    cos, sin = tl.load(angles + d % (D // 2)), tl.load(angles + D // 2 + d % (D // 2))
+    partner = tl.load(heads + (d + D // 2) % D, mask, 0.0)
+    return tl.load(heads + d, mask, 0.0) * cos + partner * tl.where(d < D // 2, -sin, sin)
+
+
+@triton.jit
+def _rotate_and_store(  # type: ignore[no-untyped-def]
+    Qkv, Rotary, Positions, Cells, Cache, Out,
+    HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, BH: tl.constexpr,
+):  # fmt: skip
+    row = tl.program_id(0)
+    h, d = tl.arange(0, BH)[:, None], tl.arange(0, D)[None, :]
+    real = h < HEADS + 2 * KV_HEADS
+    at = (row * (HEADS + 2 * KV_HEADS) + h) * D
+    rotated = _rotated(Qkv + at, real, Rotary + tl.load(Positions + row) * D, D)
+    y = tl.where(h < HEADS + KV_HEADS, rotated, tl.load(Qkv + at + d, real, 0.0))
+    y = y.to(Out.dtype.element_ty)
+    tl.store(Out + at + d, y, real)
+    cell = Cache + tl.load(Cells + row) * (2 * KV_HEADS * D)
+    tl.store(cell + (h - HEADS) * D + d, y, real & (h >= HEADS))
+
+
+def _heads(qkv: Tensor, rotary: Tensor, cache: Tensor) -> tuple[int, int, int]:
+    size = rotary.shape[1]
+    return (qkv.shape[1] - cache.shape[1]) // size, cache.shape[1] // size // 2, size
+
+
+def rotate_and_store(
+    qkv: Tensor, rotary: Tensor, positions: Tensor, cells: Tensor, cache: Tensor
+) -> Tensor:
+    out = cache.new_empty(qkv.shape)
+    launch(
+        _rotate_and_store,
+        (len(qkv),),
+        *(qkv, rotary, positions, cells, cache, out, *_heads(qkv, rotary, cache)),
+        triton.next_power_of_2(qkv.shape[1] // rotary.shape[1]),
+    )
+    return out
+
+
+@triton.jit
+def _paged_attention(  # type: ignore[no-untyped-def]
+    Qkv, Rotary, Positions, Pages, Cache, Out, pages_per_row,
+    HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, SCALE: tl.constexpr,
+    PAGE: tl.constexpr, BH: tl.constexpr, BN: tl.constexpr, EARLY: tl.constexpr,
+):  # fmt: skip
+    GROUP: tl.constexpr = HEADS // KV_HEADS
+    CELL: tl.constexpr = 2 * KV_HEADS * D
+    await_inputs(EARLY)
+    row, kv_head = tl.program_id(0), tl.program_id(1)
+    dtype = Cache.dtype.element_ty
+    position = tl.load(Positions + row).to(tl.int32)
+    Qkv += row * (HEADS + 2 * KV_HEADS) * D
+    Pages += row * pages_per_row
+    Cache += kv_head * D
+    h, d = tl.arange(0, BH)[:, None], tl.arange(0, D)[None, :]
+    angles, one = Rotary + position * D, tl.zeros((1, 1), tl.int32)
+    q = _rotated(Qkv + (kv_head * GROUP + h) * D, h < GROUP, angles, D).to(dtype)
+    key = _rotated(Qkv + (HEADS + kv_head) * D + one, one == 0, angles, D).to(dtype)
+    value = tl.load(Qkv + (HEADS + KV_HEADS + kv_head) * D + d).to(dtype)
+    cell = Cache + (tl.load(Pages + position // PAGE) * PAGE + position % PAGE) * CELL
+    tl.store(cell + d, key)
+    tl.store(cell + KV_HEADS * D + d, value)
+
+    # The new token opens the running softmax, so its cell is not read back.
+    peak = tl.sum(q.to(tl.float32) * key.to(tl.float32), 1) * SCALE
+    total = tl.full((BH,), 1.0, tl.float32)
+    y = tl.zeros((BH, D), tl.float32) + value.to(tl.float32)
+    for low in range(0, position, BN):
+        j = low + tl.arange(0, BN)
+        old = j < position
+        cells = Cache + (tl.load(Pages + j // PAGE, old, 0) * PAGE + j % PAGE)[:, None] * CELL + d
+        scores = tl.dot(q, tl.trans(tl.load(cells, old[:, None], 0.0))) * SCALE
+        scores = tl.where(old[None, :], scores, -float("inf"))
+        new_peak = tl.maximum(peak, tl.max(scores, 1))
+        weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
+        total = total * fade + tl.sum(weights, 1)
+        values = tl.load(cells + KV_HEADS * D, old[:, None], 0.0)
+        y = tl.dot(weights.to(dtype), values, y * fade[:, None])
+        peak = new_peak
+    out = Out + (row * HEADS + kv_head * GROUP + h) * D + d
+    tl.store(out, (y / total[:, None]).to(dtype), h < GROUP)
+
+
+def _settings(num_rows: int, hopper: bool) -> dict[str, int]:
+    if hopper and num_rows <= 64:  # few programs: each should have many loads in flight
+        return {"BN": 256, "num_warps": 8, "num_stages": 2}
+    return {"BN": 64, "num_warps": 4, "num_stages": 3}
+
+
+def paged_attention(
+    qkv: Tensor, rotary: Tensor, positions: Tensor, pages: Tensor, cache: Tensor
+) -> Tensor:
+    num_heads, num_kv_heads, size = _heads(qkv, rotary, cache)
+    out = cache.new_empty(len(qkv), num_heads * size)
+    hopper = card(qkv.device).hopper
+    launch(
+        _paged_attention,
+        (len(qkv), num_kv_heads),
+        *(qkv, rotary, positions, pages, cache, out, pages.stride(0)),
+        *(num_heads, num_kv_heads, size, size**-0.5 * LOG2_E, PAGE_TOKENS),
+        BH=max(16, triton.next_power_of_2(num_heads // num_kv_heads)),
+        EARLY=hopper,
+        **_settings(len(qkv), hopper),
+    )
+    return out

@@ -1,0 +1,42 @@
+"""Rotary attention over the language model's paged cache."""
+
+import torch
+from torch import Tensor
+
+from vocable.kernels.decoding import PAGE_TOKENS
+
+
+def rotate_and_store(
+    qkv: Tensor, rotary: Tensor, positions: Tensor, cells: Tensor, cache: Tensor
+) -> Tensor:
+    """Rotate the queries and keys of float32 `qkv`, and put keys and values in `cache[cells]`.
+
+    `rotary` is [positions, cosines then sines] and `cache` is [cells, keys then values].
+    Returns `qkv` in the cache's type.
+    """
+    head_size, kv_width = rotary.shape[1], cache.shape[1]
+    cos, sin = rotary[positions, None].chunk(2, dim=-1)
+    a, b = qkv[:, : -kv_width // 2].unflatten(1, (-1, head_size)).chunk(2, dim=-1)
+    rotated = torch.cat([a * cos - b * sin, b * cos + a * sin], dim=-1).flatten(1)
+    qkv = torch.cat([rotated, qkv[:, -kv_width // 2 :]], dim=1).to(cache.dtype)
+    cache[cells] = qkv[:, -kv_width:]
+    return qkv
+
+
+def paged_attention(
+    qkv: Tensor, rotary: Tensor, positions: Tensor, pages: Tensor, cache: Tensor
+) -> Tensor:
+    """Store one new token for each row and attend to all of that row's `pages` [rows, pages]."""
+    head_size, kv_width = rotary.shape[1], cache.shape[1]
+    # Positions past a row's own repeat its newest cell, so no other row's numbers are touched.
+    index = torch.arange(int(positions.max()) + 1, device=qkv.device)
+    unseen = index > positions[:, None]
+    index = torch.minimum(index, positions[:, None])
+    cells = pages.gather(1, index // PAGE_TOKENS) * PAGE_TOKENS + index % PAGE_TOKENS
+    qkv = rotate_and_store(qkv, rotary, positions, cells[:, -1], cache)
+    stored = cache.index_select(0, cells.flatten()).view(*cells.shape, 2, -1, head_size)
+    keys, values = stored.float().permute(2, 0, 3, 1, 4)  # each [rows, kv heads, cells, size]
+    queries = qkv[:, :-kv_width].float().view(len(qkv), keys.shape[1], -1, head_size)
+    scores = (queries * head_size**-0.5) @ keys.mT
+    weights = scores.masked_fill_(unseen[:, None, None], -torch.inf).softmax(-1)
+    return (weights @ values).flatten(1).to(cache.dtype)

@@ -1,0 +1,1 @@
+"""The flow: speech tokens to a mel spectrogram, by flow matching."""

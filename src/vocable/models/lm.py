@@ -1,0 +1,88 @@
+"""The language model: a Qwen2 backbone that turns text into speech tokens."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from vocable.kernels.decoding import PAGE_TOKENS
+from vocable.kernels.dense import Dense
+from vocable.kernels.packing import Packing
+from vocable.models.checkpoint.parts import LmWeights
+from vocable.models.layers import Placement, Scope
+
+MAX_POSITIONS = 4096
+
+
+class _Layer(NamedTuple):
+    qkv: Dense
+    out: Dense
+    gate_up: Dense
+    down: Dense
+
+    @classmethod
+    def load(cls, scope: Scope, eps: float) -> "_Layer":
+        attention, mlp = scope / "self_attn", scope / "mlp"
+        before, after = (scope.norm(f"{n}_layernorm", eps) for n in ("input", "post_attention"))
+        alternating = torch.stack([mlp["gate_proj.weight"], mlp["up_proj.weight"]], 1).flatten(0, 1)
+        return cls(
+            attention.dense("q_proj", "k_proj", "v_proj", input_norm=before),
+            attention.dense("o_proj"),
+            mlp.pack(alternating, None, input_norm=after),
+            mlp.dense("down_proj"),
+        )
+
+
+class LanguageModel:
+    def __init__(self, weights: LmWeights, placement: Placement) -> None:
+        self.placement, self.ops = placement, placement.ops
+        self.num_codes, self.num_classes = weights.num_codes, len(weights.head_weight)
+        self.speech_offset = weights.speech_offset
+        self.num_heads, self.num_kv_heads = weights.num_heads, weights.num_kv_heads
+        device, scope = placement.device, Scope(weights.backbone, placement)
+        self.embedding = torch.cat([b.to(device).to(placement.dtype) for b in weights.embedding])
+        self.layers = [_Layer.load(s, weights.norm_eps) for s in scope.numbered("layers")]
+        norm = scope.norm("norm", weights.norm_eps)
+        self.head = scope.pack(weights.head_weight, weights.head_bias, input_norm=norm)
+        self.head_size = self.embedding.shape[1] // self.num_heads
+        exponents = torch.arange(0, self.head_size, 2) / self.head_size
+        angles = torch.arange(MAX_POSITIONS)[:, None] * (1 / weights.rope_theta**exponents)
+        self.rotary = torch.cat([angles.cos(), angles.sin()], dim=1).to(device)
+
+    def new_cache(self, num_pages: int) -> Tensor:
+        """[layers, cells, keys then values]. Page p is the cells from p * PAGE_TOKENS on."""
+        width = 2 * self.num_kv_heads * self.head_size
+        return self.embedding.new_empty(len(self.layers), num_pages * PAGE_TOKENS, width)
+
+    def prefill(
+        self, ids: Tensor, positions: Tensor, cells: Tensor, packing: Packing, cache: Tensor
+    ) -> Tensor:
+        """Hidden states of packed prompts, whose members have a chunk of 1."""
+
+        def attend(qkv: Tensor, layer_cache: Tensor) -> Tensor:
+            qkv = self.ops.rotate_and_store(qkv, self.rotary, positions, cells, layer_cache)
+            return self.ops.attention(qkv, packing, self.num_heads, self.num_kv_heads)
+
+        return self._backbone(ids, cache, attend)
+
+    def decode(self, tokens: Tensor, positions: Tensor, pages: Tensor, cache: Tensor) -> Tensor:
+        """Hidden states after one more speech token for each row of `pages`."""
+
+        def attend(qkv: Tensor, layer_cache: Tensor) -> Tensor:
+            return self.ops.paged_attention(qkv, self.rotary, positions, pages, layer_cache)
+
+        return self._backbone(tokens + self.speech_offset, cache, attend)
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        return self.ops.linear(hidden, self.head, wide=True)
+
+    def _backbone(
+        self, ids: Tensor, cache: Tensor, attend: Callable[[Tensor, Tensor], Tensor]
+    ) -> Tensor:
+        linear, x = self.ops.linear, self.embedding[ids]
+        for layer, layer_cache in zip(self.layers, cache, strict=True):
+            # Trained key biases are large, so keys are rotated before they are rounded.
+            x = linear(attend(linear(x, layer.qkv, wide=True), layer_cache), layer.out, residual=x)
+            x = linear(linear(x, layer.gate_up, act="swiglu"), layer.down, residual=x)
+        return x

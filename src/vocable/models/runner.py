@@ -1,0 +1,30 @@
+"""How a network's fixed-shape pieces are executed."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from torch import Tensor
+
+from vocable.kernels.packing import Packing
+
+
+class Size(NamedTuple):
+    rows: int
+    blocks: int  # entries of a packing's table
+
+
+class Runner:
+    """Calls a function at its exact size. The engine's subclass pads and replays CUDA graphs."""
+
+    def fit(self, ladder: Sequence[int], rows: int, blocks: int = 0) -> Size:
+        """The size to pad to. `ladder` lists, rising, the row counts that deserve a graph."""
+        return Size(rows, blocks)
+
+    def __call__(
+        self, function: Callable[..., Tensor], *args: Tensor | Packing, times: int = 1
+    ) -> Tensor:
+        """The last of `times` calls, which may update `args` in place but must not wait for the
+        device. The result is valid only until the next call."""
+        for _ in range(times):
+            result = function(*args)
+        return result

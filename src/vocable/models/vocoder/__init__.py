@@ -1,0 +1,1 @@
+"""The vocoder (HiFT): a mel spectrogram to a waveform, through a source and a filter."""

@@ -1,0 +1,139 @@
+"""The vocoder's filter network: a mel and an excitation to a waveform."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from vocable.kernels.dense import Dense
+from vocable.models.checkpoint.parts import VocoderWeights
+from vocable.models.layers import Scope
+from vocable.models.vocoder.spectrum import Spectrum
+
+_MAX_MAGNITUDE = 100.0
+_LAST_SLOPE = 0.01
+
+
+class _Unit(NamedTuple):
+    """x + second(snake(first(snake(x))))"""
+
+    first_alpha: Tensor
+    first: Dense
+    second_alpha: Tensor
+    second: Dense
+
+
+def _units(scope: Scope, dilations: Sequence[int]) -> list[_Unit]:
+    return [
+        _Unit(
+            scope[f"activations1.{i}.alpha"],
+            scope.conv(f"convs1.{i}", causal=False, dilation=dilation),
+            scope[f"activations2.{i}.alpha"],
+            scope.conv(f"convs2.{i}", causal=False),
+        )
+        for i, dilation in enumerate(dilations)
+    ]
+
+
+def _transposed(scope: Scope, rate: int) -> Dense:
+    """A transposed convolution as a plain one whose every row holds `rate` output rows."""
+    weight = scope["weight"]  # [inputs, outputs, taps]
+    trim = (weight.shape[2] - rate) // 2
+    reach = -(-trim // rate)
+    weight = F.pad(weight, (reach * rate - trim,) * 2).unflatten(2, (-1, rate)).flip(2)
+    weight = weight.permute(3, 1, 0, 2).flatten(0, 1)
+    return scope.pack(weight, scope["bias"].repeat(rate), left=reach)
+
+
+def _strided(scope: Scope, stride: int, channels: int) -> Dense:
+    """A strided convolution as a plain one whose every row holds `stride` rows of a spectrum."""
+    weight = scope["weight"]  # [outputs, inputs, taps]
+    # A sequence's spectrum starts one row early, unless the output has that row too.
+    behind = stride // 2 + 1 if stride > 1 else 0
+    lead = -behind % stride
+    weight = F.pad(
+        weight, (lead, -(lead + weight.shape[2]) % stride, 0, channels - weight.shape[1])
+    )
+    weight = weight.unflatten(2, (-1, stride)).permute(0, 3, 1, 2).flatten(1, 2)
+    return scope.pack(weight, scope["bias"], left=(lead + behind) // stride)
+
+
+class _Stage(NamedTuple):
+    rate: int  # rows for each mel frame
+    upsample: Dense
+    take_source: Dense
+    source_block: list[_Unit]
+    blocks: list[list[_Unit]]
+
+
+def _reach(block: Sequence[_Unit]) -> int:
+    return sum(unit.first.left + unit.second.left for unit in block)
+
+
+class Filter:
+    def __init__(self, scope: Scope, weights: VocoderWeights) -> None:
+        self.ops, self.dtype = scope.placement.ops, scope.placement.dtype
+        self.slope, self.limit = weights.slope, weights.limit
+        self.spectrum = Spectrum(weights.fft_size, weights.fft_hop, scope.placement.device)
+        self.pre = scope.conv("conv_pre", causal=False)
+        self.post = scope.conv("conv_post", causal=False)
+        rates, blocks = weights.upsample_rates, iter(scope.numbered("resblocks"))
+        self.hop = math.prod(rates) * weights.fft_hop
+        self.stages = [
+            _Stage(
+                math.prod(rates[: i + 1]),
+                _transposed(scope / "ups" / i, rate),
+                _strided(
+                    scope / "source_downs" / i, math.prod(rates[i + 1 :]), self.spectrum.channels
+                ),
+                _units(scope / "source_resblocks" / i, weights.source_dilations[i]),
+                [_units(next(blocks), dilations) for dilations in weights.dilations],
+            )
+            for i, rate in enumerate(rates)
+        ]
+        # In mel frames: how far a sample's inputs lie, and the zeros needed between sequences.
+        reach, gap, rate = float(self.pre.left), float(max(2, self.pre.left)), 1
+        for stage in self.stages:
+            reach += stage.upsample.left / rate + max(map(_reach, stage.blocks)) / stage.rate
+            widest = max(u.first.left for b in [stage.source_block, *stage.blocks] for u in b)
+            gap, rate = max(gap, (widest + 1) / stage.rate), stage.rate
+        self.reach, self.gap = math.ceil(reach) + 1, math.ceil(gap)
+
+    def __call__(self, mel: Tensor, source: Tensor, live_frames: Tensor) -> Tensor:
+        """Samples [frames, hop] from a packed mel that is zero outside `live_frames`."""
+        ops, last = self.ops, self.stages[-1]
+        lives = [live_frames[:, None].repeat(1, stage.rate).flatten() for stage in self.stages]
+        lives[-1] = lives[-1] | lives[-1].roll(-1)
+        spectrum = self.spectrum.analyse(source, live_frames, lives[-1]).to(self.dtype)
+        x = ops.linear(mel.to(self.dtype), self.pre, wide=True)
+        x = ops.blend([x], self.slope, live_frames, self.dtype)
+        for stage, live in zip(self.stages, lives, strict=True):
+            x = ops.linear(x, stage.upsample, wide=True).view(len(live), -1)
+            if stage is last:  # its extra first row reflects the third
+                frames = x.view(len(mel), stage.rate, -1)
+                frames[:-1, -1] = torch.where(
+                    live_frames[:-1, None], frames[:-1, -1], frames[1:, 1]
+                )
+            excited = ops.linear(spectrum.view(len(live), -1), stage.take_source, wide=True)
+            x += self._residual(excited, stage.source_block, live)
+            slope = _LAST_SLOPE if stage is last else self.slope
+            x = ops.blend(
+                [self._residual(x, b, live) for b in stage.blocks], slope, live, self.dtype
+            )
+        level, angle = ops.linear(x, self.post, wide=True).chunk(2, dim=1)
+        samples = self.spectrum.synthesise(level.exp().clamp(max=_MAX_MAGNITUDE), angle.sin(), live)
+        return samples.clamp_(-self.limit, self.limit).view(len(mel), self.hop)
+
+    def _residual(self, x: Tensor, block: Sequence[_Unit], live: Tensor) -> Tensor:
+        """The sums and Snake are float32; only the products' operands may be narrower."""
+        ops = self.ops
+        y = ops.snake(x, block[0].first_alpha, live, self.dtype)
+        for unit, following in pairwise(block):
+            y, _ = ops.snake_conv(y, unit.first, unit.second_alpha, live)
+            y, x = ops.snake_conv(y, unit.second, following.first_alpha, live, residual=x)
+        y, _ = ops.snake_conv(y, block[-1].first, block[-1].second_alpha, live)
+        return ops.linear(y, block[-1].second, residual=x, wide=True)
