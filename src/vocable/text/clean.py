@@ -26,10 +26,15 @@ def clean(text: str) -> str:
 
     In Chinese the model reads digits for itself. No final stop is added.
     """
-    text = _tidy_blanks(_MARKER.sub(" ", _INVISIBLE.sub("", text)))
-    text = _clean_chinese(text) if is_chinese(text) else spell_numbers(text)
-    # Nesting and deleted brackets can leave further markers. A space for each end undoes them all.
-    return _tidy_blanks(_MARKER_END.sub(" ", text))
+    text = without_markers(text)
+    # Deleted brackets can leave further markers.
+    return without_markers(_clean_chinese(text) if is_chinese(text) else spell_numbers(text))
+
+
+def without_markers(text: str) -> str:
+    """Drop `<|...|>` markers and invisible characters, and tidy white space."""
+    text = _MARKER.sub(" ", _INVISIBLE.sub("", text))
+    return _tidy_blanks(_MARKER_END.sub(" ", text))  # a space for each end undoes any nesting
 
 
 def _tidy_blanks(text: str) -> str:

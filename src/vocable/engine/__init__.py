@@ -1,0 +1,1 @@
+"""The engine: requests in, batched work on one device, audio out."""

@@ -1,0 +1,49 @@
+"""Feeding a call with text that arrives in pieces."""
+
+import asyncio
+from collections.abc import AsyncIterable, Iterable
+
+from vocable.engine.call import Call
+from vocable.engine.job import Segment
+from vocable.engine.script import Script
+from vocable.errors import InputError
+from vocable.text.pieces import Gatherer
+
+
+def feed(call: Call, script: Script, pieces: Iterable[str]) -> None:
+    """Runs on a thread of its own, so that audio flows while the next piece is awaited."""
+    gatherer = Gatherer()
+    try:
+        for piece in pieces:
+            call.add(_segments(script, gatherer, piece)).result()
+            if call.closed:
+                return
+        call.add(_last_segments(script, gatherer))
+    except Exception as error:
+        call.finish(error)
+    else:
+        call.finish()
+
+
+async def afeed(call: Call, script: Script, pieces: AsyncIterable[str]) -> None:
+    gatherer = Gatherer()
+    try:
+        async for piece in pieces:
+            await asyncio.wrap_future(call.add(_segments(script, gatherer, piece)))
+        call.add(_last_segments(script, gatherer))
+    except Exception as error:
+        call.finish(error)
+    else:
+        call.finish()
+
+
+def _segments(script: Script, gatherer: Gatherer, piece: str) -> list[Segment]:
+    if not isinstance(piece, str):
+        raise InputError(f"Each piece of text must be a string, not {type(piece).__name__}.")
+    return [segment for text in gatherer.add(piece) for segment in script.speak(text)]
+
+
+def _last_segments(script: Script, gatherer: Gatherer) -> list[Segment]:
+    rest = gatherer.rest()
+    # With nothing spoken at all, the script raises the error that an empty text gets.
+    return script.speak(rest) if rest or not script.num_segments else []

@@ -1,0 +1,114 @@
+"""Computing the features of new voices, and the tokens of recordings to convert."""
+
+import threading
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+
+from vocable.engine.job import Job
+from vocable.engine.lane import Lane
+from vocable.engine.voice_cache import VoiceCache
+from vocable.errors import SynthesisError, VocableError
+from vocable.models.voice.encoder import VoiceEncoder, VoiceFeatures
+
+_CACHED_VOICES = 2048  # about 100 kB of host memory each
+
+
+class Intake:
+    """It has its own thread, since the voice encoder waits for the device and streams cannot."""
+
+    def __init__(
+        self,
+        encoder: VoiceEncoder,
+        device: torch.device,
+        max_clips: int,
+        forward: Callable[[Job], None],
+    ) -> None:
+        self._encoder, self._max_clips, self._forward = encoder, max_clips, forward
+        self._lane: Lane[None] = Lane(device, urgent=True)
+        self._cache: VoiceCache[VoiceFeatures] = VoiceCache(_CACHED_VOICES)
+        self._changed = threading.Condition()
+        self._waiting: list[Job] = []  # until forwarded
+        self._closed = False
+        self._thread = threading.Thread(target=self._serve, name="vocable-intake", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job) -> None:
+        with self._changed:
+            # A stream's jobs must reach the scheduler in order.
+            behind = job.playback and any(j.playback is job.playback for j in self._waiting)
+            if self._closed or (not behind and self._is_ready(job)):
+                self._forward(job)
+            else:
+                self._waiting.append(job)
+                self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()
+        if self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _is_ready(self, job: Job) -> bool:
+        voice = job.segment.voice
+        known = (
+            voice._source if isinstance(voice._source, VoiceFeatures) else self._cache.get(voice)
+        )
+        if known:
+            job.features = known
+        return known is not None and not isinstance(job.segment.source, np.ndarray)
+
+    def _serve(self) -> None:
+        while batch := self._next_batch():
+            errors = self._prepare(batch)
+            with self._changed:
+                self._waiting = [job for job in self._waiting if job not in errors]
+                for job, error in errors.items():
+                    if error:
+                        job.output.put(error)
+                    else:
+                        self._forward(job)
+        for job in self._waiting:
+            self._forward(job)
+        del self._encoder  # and with it the device's memory
+
+    def _next_batch(self) -> list[Job]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._closed)
+            streamed = [job for job in self._waiting if job.playback]
+            return [] if self._closed else (streamed or self._waiting)[: self._max_clips]
+
+    def _prepare(self, batch: Sequence[Job]) -> dict[Job, VocableError | None]:
+        """A batch that fails is tried again in halves, so that only the job at fault fails."""
+        try:
+            with self._lane.entered():
+                self._encode([job for job in batch if not job.cancelled])
+            return {job: _cancelled(job) for job in batch}
+        except Exception as error:
+            if len(batch) == 1:
+                reason = str(error).partition("\n")[0]
+                return {batch[0]: SynthesisError(f"The audio could not be analysed: {reason}")}
+            if isinstance(error, torch.OutOfMemoryError):
+                self._max_clips = len(batch) // 2
+        return self._prepare(batch[: len(batch) // 2]) | self._prepare(batch[len(batch) // 2 :])
+
+    def _encode(self, jobs: Sequence[Job]) -> None:
+        with self._changed:
+            jobs = [job for job in jobs if not self._is_ready(job)]
+        unknown = [job for job in jobs if not hasattr(job, "features")]
+        voices = {job.segment.voice._key: job.segment.voice for job in unknown}
+        computed = self._encoder.encode([voice._waves for voice in voices.values()])
+        features = dict(zip(voices, computed, strict=True))
+        with self._changed:
+            for job in unknown:
+                job.features = features[job.segment.voice._key]
+                self._cache.put(job.segment.voice, job.features)
+        waves = {job: w for job in jobs if isinstance(w := job.segment.source, np.ndarray)}
+        for job, tokens in zip(waves, self._encoder.tokenize(list(waves.values())), strict=True):
+            job.tokens, job.has_all_tokens = tokens.tolist(), True
+
+
+def _cancelled(job: Job) -> VocableError | None:
+    return SynthesisError("The request was cancelled.") if job.cancelled else None

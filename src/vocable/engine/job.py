@@ -1,0 +1,76 @@
+"""The unit of scheduling: one segment on its way from text to audio."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from vocable.engine.channel import Channel
+from vocable.engine.voice import Voice
+from vocable.models.voice.encoder import VoiceFeatures
+
+if TYPE_CHECKING:
+    from vocable.engine.playback import Playback
+
+
+class Draw(NamedTuple):
+    """A `Sampling` with nothing left open."""
+
+    temperature: float
+    top_p: float
+    penalty: float
+    top_k: int
+    window: int  # 0 unless repetition-aware
+    max_repeats: int
+    min_tokens: int
+    max_tokens: int
+    barred: int  # how many stop classes cannot be drawn before `min_tokens`
+
+
+class Prompt(NamedTuple):
+    ids: list[int]
+    continues_voice: bool  # whether the voice's own speech tokens follow the ids
+    draw: Draw
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    index: int
+    text: str
+    voice: Voice
+    source: Prompt | np.ndarray  # what the language model continues, or a 16 kHz recording
+    seed: int  # 32 bits
+    speed: float
+    full_mask_ending: bool
+    warnings: tuple[str, ...]
+    warn_at_limit: bool
+
+
+class Piece(NamedTuple):
+    samples: np.ndarray
+    tokens: list[int]
+    last: bool
+
+
+@dataclass(eq=False)
+class Job:
+    """Its caller reads `output` and may set `cancelled`. The engine owns the rest."""
+
+    segment: Segment
+    playback: "Playback | None"  # None unless streamed
+    rank: float  # among jobs that are not streamed, the lowest goes first
+    output: Channel[Piece] = field(default_factory=Channel)
+    cancelled: bool = False
+    features: VoiceFeatures = field(init=False)
+    tokens: list[int] = field(default_factory=list)
+    has_all_tokens: bool = False
+    num_rendered: int = 0  # tokens whose audio is made or being made
+
+
+class Span(NamedTuple):
+    """A job's tokens from `start` to `end`, to be rendered."""
+
+    job: Job
+    start: int
+    end: int
+    last: bool

@@ -1,0 +1,62 @@
+"""A queue of work on the device, whose results come back without anyone waiting for them."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+Label = TypeVar("Label")
+
+
+class _Transfer(NamedTuple):
+    host: Tensor
+    done: torch.cuda.Event | None
+    queued_at: float
+
+
+class Lane(Generic[Label]):
+    """A CUDA stream. On other devices, work is simply done when it is asked for."""
+
+    def __init__(self, device: torch.device, *, urgent: bool) -> None:
+        is_cuda = device.type == "cuda"
+        self._stream = torch.cuda.Stream(device, priority=-1 if urgent else 0) if is_cuda else None
+        self._transfers: deque[tuple[_Transfer, Label]] = deque()
+        self._entered_at = self._free_at = 0.0
+
+    def __len__(self) -> int:
+        return len(self._transfers)
+
+    @contextmanager
+    def entered(self) -> Iterator[None]:
+        self._entered_at = time.monotonic()
+        with torch.inference_mode():
+            if self._stream is None:
+                yield
+            else:
+                with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
+                    yield
+
+    def send_back(self, tensor: Tensor, label: Label) -> None:
+        """Call this inside `entered`."""
+        if self._stream is None:
+            host, done = tensor.cpu(), None
+        else:
+            host = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)
+            host.copy_(tensor, non_blocking=True)
+            done = self._stream.record_event()
+        self._transfers.append((_Transfer(host, done, self._entered_at), label))
+
+    def arrivals(self) -> Iterator[tuple[np.ndarray, Label, float]]:
+        """What has come back, with the seconds for which it occupied the lane."""
+        while self._transfers:
+            (host, done, queued_at), label = self._transfers[0]
+            if done and not done.query():
+                return
+            self._transfers.popleft()
+            started_at, self._free_at = max(queued_at, self._free_at), time.monotonic()
+            yield host.numpy(), label, self._free_at - started_at

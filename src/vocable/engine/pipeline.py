@@ -1,0 +1,69 @@
+"""The stages that a job passes through, put together on one device."""
+
+import torch
+
+from vocable.engine import budget
+from vocable.engine.decoder import Decoder
+from vocable.engine.graphs import Graphs
+from vocable.engine.intake import Intake
+from vocable.engine.job import Job
+from vocable.engine.renderer import Renderer
+from vocable.engine.scheduler import Scheduler
+from vocable.engine.worker import Worker
+from vocable.kernels import plain
+from vocable.models.networks import Networks
+from vocable.models.runner import Runner
+
+
+class Pipeline:
+    def __init__(self, networks: Networks, gpu_memory_gib: float | None, warm_up: bool) -> None:
+        self._device, ops = networks.flow.device, networks.lm.ops
+        is_cuda = self._device.type == "cuda"
+        self._capped = is_cuda and gpu_memory_gib is not None
+        if is_cuda:
+            torch.cuda.synchronize(self._device)
+            torch.cuda.empty_cache()
+        self.networks, self.budget = networks, budget.plan(networks, gpu_memory_gib)
+        if self._capped:
+            budget.cap_allocator(self._device, gpu_memory_gib)
+        # The plain operations read lengths on the host, so they cannot be graphed.
+        self.runners = [Runner() if ops is plain else Graphs(ops) for _ in range(2)]
+        try:
+            self.decoder = Decoder(
+                networks.lm, self.runners[0], self.budget.num_slots, self.budget.num_pages
+            )
+            self.renderer = Renderer(
+                networks.flow,
+                networks.vocoder,
+                self.runners[1],
+                max_frames=self.budget.flow_frames,
+                vocoder_frames=self.budget.vocoder_frames,
+                prefix_bytes=self.budget.prefix_bytes,
+            )
+            if warm_up:
+                self.renderer.warm_up()
+                self.decoder.warm_up()
+        except BaseException:
+            self._give_back()
+            raise
+        self._worker = Worker(Scheduler(self.decoder, self.renderer))
+        self._intake = Intake(
+            networks.voice_encoder, self._device, self.budget.num_clips, self._worker.submit
+        )
+
+    def submit(self, job: Job) -> None:
+        self._intake.submit(job)
+
+    def close(self) -> None:
+        """Fail whatever is unfinished, and free the device's memory."""
+        self._worker.close()
+        self._intake.close()
+        del self.networks, self.decoder, self.renderer, self.runners
+        self._give_back()
+
+    def _give_back(self) -> None:
+        if self._device.type == "cuda":
+            torch.cuda.synchronize(self._device)
+            torch.cuda.empty_cache()
+        if self._capped:
+            budget.cap_allocator(self._device, None)

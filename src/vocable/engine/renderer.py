@@ -1,0 +1,178 @@
+"""Rendering spans of speech tokens to samples, many at a time."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vocable.engine.graphs import Graphs
+from vocable.engine.job import Job, Span
+from vocable.engine.lane import Lane
+from vocable.engine.prefixes import Prefixes
+from vocable.errors import SynthesisError, VocableError
+from vocable.kernels.packing import CONTEXT_ROWS
+from vocable.models.flow.encoder import FRAMES_PER_TOKEN, Tokens
+from vocable.models.flow.solver import LADDER, Flow, Utterance
+from vocable.models.runner import Runner
+from vocable.models.speed import stretch
+from vocable.models.vocoder.windows import Excerpt, Vocoder
+
+_FIRST_CHUNK_S = 0.4
+_MIN_VOCODER_FRAMES = 128
+
+
+class _Progress(NamedTuple):
+    mel: Tensor  # all that the job has so far, before any change of speed
+    num_heard: int  # frames, after it, whose samples are out
+
+
+class _Batch(NamedTuple):
+    spans: Sequence[Span]
+    lengths: list[int]  # in frames
+    cost: int
+
+
+class Renderer:
+    """A streamed span is solved from the voice's prefix on, under the chunked mask.
+
+    That repeats earlier spans' work, but a stream then holds nothing except its mel.
+    """
+
+    def __init__(
+        self,
+        flow: Flow,
+        vocoder: Vocoder,
+        run: Runner,
+        *,
+        max_frames: int,
+        vocoder_frames: int,
+        prefix_bytes: int,
+    ) -> None:
+        self._flow, self._vocoder, self._run = flow, vocoder, run
+        self._max_frames, self._vocoder_frames = max_frames, vocoder_frames
+        self._lane: Lane[_Batch] = Lane(flow.device, urgent=False)
+        self._prefixes = Prefixes(flow, prefix_bytes)
+        self._progress: dict[Job, _Progress] = {}
+        self._failed: list[Span] = []
+        self.num_ahead, self.sample_rate = flow.encoder.num_ahead, vocoder.source.sample_rate
+        self.frames_per_s = 0.0
+
+    @property
+    def num_queued(self) -> int:
+        return len(self._lane)
+
+    def warm_up(self) -> None:
+        if isinstance(self._run, Graphs):
+            speaker = np.ones(self._flow.speaker_weight.shape[1], np.float32)
+            no_prompt = np.zeros((0, self._flow.num_bins), np.float32)
+            utterance = Utterance(Tokens(np.zeros(4, np.int64), 0, False), no_prompt, speaker)
+
+            def work() -> Tensor:
+                (mel,) = self._flow([utterance], self._run)
+                return self._vocoder(
+                    [Excerpt(mel, 0, len(mel), 0)], self._run, self._vocoder_frames
+                )
+
+            with self._lane.entered():
+                self._run.rehearse(work, self._max_frames)
+
+    def first_end(self, job: Job) -> int:
+        frames = _FIRST_CHUNK_S * self.sample_rate / self._vocoder.hop + self._vocoder.reach
+        speed = job.segment.speed
+        return math.ceil((frames * speed + (speed != 1)) / FRAMES_PER_TOKEN)
+
+    def boundary(self, job: Job, limit: int) -> int:
+        return limit - (len(job.features.tokens) + limit) % self._flow.encoder.chunk_tokens
+
+    def cost(self, job: Job, end: int) -> int:
+        frames = (len(job.features.tokens) + end) * FRAMES_PER_TOKEN + CONTEXT_ROWS
+        if not job.playback:
+            return frames
+        # The encoder still reads the whole prompt, in rows of tokens.
+        return max(
+            frames - self._prefixes.num_frames(job), frames // FRAMES_PER_TOKEN + self.num_ahead
+        )
+
+    def capacity(self, duration_s: float | None) -> int:
+        most = self._max_frames
+        if duration_s is not None:
+            most = min(most, int(duration_s * self.frames_per_s))
+        return max([LADDER[0], *(rung for rung in LADDER if rung <= most)])
+
+    def submit(self, spans: Sequence[Span]) -> bool:
+        cost = sum(self.cost(span.job, span.end) for span in spans)
+        try:
+            with self._lane.entered():
+                samples, lengths = self._render(spans)
+                self._lane.send_back(samples, _Batch(spans, lengths, cost))
+            return True
+        except torch.OutOfMemoryError:
+            can_shrink = self._prefixes.num_bytes or self._vocoder_frames > _MIN_VOCODER_FRAMES
+            self._prefixes.shrink()
+            self._vocoder_frames = max(_MIN_VOCODER_FRAMES, self._vocoder_frames // 2)
+            if len(spans) > 1:
+                self._max_frames = cost // 2
+            elif not can_shrink:
+                self._failed += spans
+                return True
+            return False
+
+    def collect(self) -> Iterator[tuple[Span, np.ndarray | VocableError]]:
+        while self._failed:
+            yield self._failed.pop(), SynthesisError("The device is out of memory.")
+        for frames, batch, duration_s in self._lane.arrivals():
+            self._measure(batch.cost, duration_s)
+            parts = np.split(frames, np.cumsum(batch.lengths)[:-1])
+            for span, part in zip(batch.spans, parts, strict=True):
+                finite = math.isfinite(part.sum())
+                self._prefixes.settle(span.job, finite)
+                error = SynthesisError("The model made samples that are not finite numbers.")
+                yield span, part.flatten() if finite else error
+
+    def release(self, job: Job) -> None:
+        self._progress.pop(job, None)
+
+    def _measure(self, cost: int, duration_s: float) -> None:
+        """Small renders are bound by latency, so they can only prove that more is possible."""
+        rate = cost / max(duration_s, 1e-6)
+        if rate > self.frames_per_s:
+            self.frames_per_s = rate
+        elif cost > 0.03 * self.frames_per_s:
+            self.frames_per_s += 0.1 * (rate - self.frames_per_s)
+
+    def _render(self, spans: Sequence[Span]) -> tuple[Tensor, list[int]]:
+        voiced = [span for span in spans if span.end]
+        mels = self._flow([self._utterance(span) for span in voiced], self._run) if voiced else []
+        excerpts, lengths, progress = [], dict.fromkeys(spans, 0), {}
+        for span, mel in zip(voiced, mels, strict=True):
+            segment, first = span.job.segment, 0
+            if before := self._progress.get(span.job):
+                mel, first = torch.cat([before.mel, mel[len(before.mel) :]]), before.num_heard
+            elif not span.last:
+                mel = mel.clone()  # a view would keep the whole batch's mel alive
+            streamed = span.job.playback is not None
+            paced = stretch(mel, segment.speed, streamed=streamed, complete=span.last)
+            end = len(paced) if span.last else max(first, len(paced) - self._vocoder.reach)
+            if end > first:
+                excerpts.append(Excerpt(paced, first, end, segment.seed))
+            lengths[span] = end - first
+            if not span.last:
+                progress[span.job] = _Progress(mel, end)
+        if excerpts:
+            samples = self._vocoder(excerpts, self._run, self._vocoder_frames)
+        else:
+            samples = torch.zeros(0, self._vocoder.hop, device=self._flow.device)
+        self._progress |= progress
+        return samples, list(lengths.values())
+
+    def _utterance(self, span: Span) -> Utterance:
+        job, voice = span.job, span.job.features
+        num_ahead = 0 if span.last else self.num_ahead
+        ids = np.concatenate([voice.tokens, job.tokens[: span.end + num_ahead]])
+        chunked = job.playback is not None and not (span.last and job.segment.full_mask_ending)
+        is_first = job.segment.index == span.start == 0
+        past, keep = self._prefixes.lend(job, is_first) if chunked else (None, None)
+        return Utterance(Tokens(ids, num_ahead, chunked), voice.mel, voice.speaker, past, keep)

@@ -1,0 +1,78 @@
+"""What a caller asks for."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import TYPE_CHECKING
+
+from vocable.errors import InputError
+
+if TYPE_CHECKING:
+    from vocable.engine.voice import Voice
+
+MAX_SPEECH_TOKENS = 2048  # in one segment: 82 s
+
+
+def check_number(name: str, value: object, low: float, high: float, *, whole: bool = False) -> None:
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):  # type: ignore[operator]
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling:
+    """How speech tokens are drawn. Whatever is left at None is the model's own choice.
+
+    The model's sampler is repetition-aware: it draws again when a token has just occurred. Giving
+    any of the first four settings selects the ordinary sampler, unless `repetition_aware` is set.
+    A temperature of 0 always takes the likeliest token. The limits count a segment's tokens.
+    """
+
+    temperature: float | None = None
+    top_k: int | None = None
+    top_p: float | None = None
+    repetition_penalty: float | None = None
+    repetition_aware: bool | None = None
+    min_tokens: int | None = None
+    max_tokens: int | None = None
+
+    def __post_init__(self) -> None:
+        limits = {
+            "temperature": (0, 5, False),
+            "top_k": (1, 100_000, True),
+            "top_p": (0.001, 1, False),
+            "repetition_penalty": (0.1, 10, False),
+            "min_tokens": (0, MAX_SPEECH_TOKENS, True),
+            "max_tokens": (1, MAX_SPEECH_TOKENS, True),
+        }
+        for name, (low, high, whole) in limits.items():
+            if (value := getattr(self, name)) is not None:
+                check_number(name, value, low, high, whole=whole)
+        if self.min_tokens and self.max_tokens and self.min_tokens > self.max_tokens:
+            raise InputError("min_tokens must not exceed max_tokens.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """A text and how to say it.
+
+    A voice with a transcript is continued (zero-shot); one without is only imitated
+    (cross-lingual). An `instruction` such as "Speak slowly" takes the transcript's place.
+    `full_mask_ending` ends a stream as the original program does, by attending both ways.
+    """
+
+    text: str
+    voice: "Voice | str | None" = None
+    _: KW_ONLY
+    instruction: str | None = None
+    speed: float = 1.0
+    seed: int | None = None
+    sampling: Sampling | None = None
+    full_mask_ending: bool = False
+
+    def __post_init__(self) -> None:
+        check_number("speed", self.speed, 0.25, 4)
+        if self.seed is not None:
+            check_number("seed", self.seed, 0, 2**64 - 1, whole=True)
+        if not isinstance(self.sampling, Sampling | None):
+            raise InputError(f"sampling must be a Sampling, not {type(self.sampling).__name__}.")

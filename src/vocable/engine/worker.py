@@ -1,0 +1,69 @@
+"""The thread that drives the device. Other threads only queue jobs for it."""
+
+import logging
+import queue
+import threading
+import time
+
+from vocable.engine.job import Job
+from vocable.engine.scheduler import Scheduler
+from vocable.errors import SynthesisError
+
+_POLL_S = 0.0001  # between looks at work that is running on a GPU
+_REPLAN_S = 0.005  # deadlines pass and callers leave without any event
+
+
+class Worker:
+    def __init__(self, scheduler: Scheduler) -> None:
+        self._scheduler = scheduler
+        self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._stopped: str | None = None  # the reason
+        self._thread = threading.Thread(target=self._serve, name="vocable-engine", daemon=True)
+        self._thread.start()
+
+    def submit(self, job: Job) -> None:
+        with self._lock:
+            if self._stopped:
+                job.output.put(SynthesisError(self._stopped))
+            else:
+                self._inbox.put(job)
+
+    def close(self) -> None:
+        self._inbox.put(None)
+        if self._thread is not threading.current_thread():
+            self._thread.join()
+
+    def _serve(self) -> None:
+        reason = "The engine is closed."
+        try:
+            self._loop()
+        except Exception as error:
+            logging.getLogger("vocable").debug("The engine stopped", exc_info=True)
+            detail = str(error).strip().partition("\n")[0]
+            reason = f"The engine stopped after an error: {type(error).__name__}: {detail}"
+        with self._lock:
+            self._stopped = reason
+        stranded = list(self._scheduler.jobs)
+        while not self._inbox.empty():
+            stranded += filter(None, [self._inbox.get()])
+        for job in stranded:
+            job.output.put(SynthesisError(reason))
+        del self._scheduler  # and with it the device's memory
+
+    def _loop(self) -> None:
+        scheduler, planned_at, changed = self._scheduler, 0.0, False
+        while True:
+            timeout = 0 if changed else _POLL_S if scheduler.busy else None
+            try:
+                while job := self._inbox.get(timeout=timeout):
+                    scheduler.add(job)
+                    timeout, changed = 0, True
+                return
+            except queue.Empty:
+                now = time.monotonic()
+            changed = scheduler.collect(now) or changed
+            if changed or now > planned_at + _REPLAN_S:
+                scheduler.launch(now)
+                planned_at = now
+            changed = scheduler.collect(time.monotonic())

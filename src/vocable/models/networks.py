@@ -1,0 +1,83 @@
+"""A checkpoint's networks on a device, each in the precision that suits it there."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import torch
+
+from vocable import kernels
+from vocable.errors import InputError
+from vocable.models.checkpoint.parts import Checkpoint
+from vocable.models.flow.solver import Flow
+from vocable.models.layers import Placement
+from vocable.models.lm import LanguageModel
+from vocable.models.vocoder.windows import Vocoder
+from vocable.models.voice.encoder import VoiceEncoder
+
+_DTYPES = {
+    "auto": None,
+    **dict.fromkeys(("float32", "fp32"), torch.float32),
+    **dict.fromkeys(("float16", "fp16"), torch.float16),
+    **dict.fromkeys(("bfloat16", "bf16"), torch.bfloat16),
+}
+
+
+def choose_device(asked: str | torch.device | None) -> torch.device:
+    name = str(asked or "auto").lower()
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    kind, _, index = name.partition(":")
+    if name == "cpu" or (name == "mps" and torch.backends.mps.is_available()):
+        return torch.device(name)
+    if kind == "cuda" and torch.cuda.is_available():
+        if not index:
+            return torch.device("cuda", torch.cuda.current_device())
+        if index.isdecimal() and int(index) < torch.cuda.device_count():
+            return torch.device("cuda", int(index))
+    if kind in ("cuda", "mps"):
+        raise InputError(f"This machine has no device {name!r} that torch can use.")
+    raise InputError(f"The device must be cpu, cuda, cuda:N or mps, not {name!r}.")
+
+
+def choose_dtype(asked: str | torch.dtype | None) -> torch.dtype | None:
+    name = str(asked or "auto").lower().removeprefix("torch.")
+    if name not in _DTYPES:
+        raise InputError(f"The dtype must be auto, float32, float16 or bfloat16, not {name!r}.")
+    return _DTYPES[name]
+
+
+def placements(
+    device: torch.device, dtype: torch.dtype | None
+) -> tuple[Placement, Placement, Placement]:
+    """For the language model, the flow and the vocoder.
+
+    The language model needs bfloat16's range and the flow float16's digits. The vocoder is narrowed
+    only by the fused kernels, which keep everything but the products' operands in float32.
+    """
+    lm = flow = dtype or torch.float32
+    if dtype is None and device.type == "cuda":
+        flow = torch.float16
+        lm = torch.bfloat16 if torch.cuda.get_device_capability(device) >= (8, 0) else flow
+    ops = kernels.plain if flow == torch.float32 else kernels.fastest(device)
+    vocoder = torch.float32 if ops is kernels.plain else torch.float16
+    return Placement(device, lm, ops), Placement(device, flow, ops), Placement(device, vocoder, ops)
+
+
+@dataclass(frozen=True)
+class Networks:
+    voice_encoder: VoiceEncoder
+    lm: LanguageModel
+    flow: Flow
+    vocoder: Vocoder
+
+    @classmethod
+    def build(
+        cls, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype | None
+    ) -> "Networks":
+        with ThreadPoolExecutor(1) as pool, torch.inference_mode():
+            voice_encoder = pool.submit(VoiceEncoder, checkpoint, device)
+            for_lm, for_flow, for_vocoder = placements(device, dtype)
+            lm = LanguageModel(checkpoint.lm, for_lm)
+            flow = Flow(checkpoint.flow, for_flow)
+            vocoder = Vocoder(checkpoint.vocoder, checkpoint.sample_rate, for_vocoder)
+            return cls(voice_encoder.result(), lm, flow, vocoder)
