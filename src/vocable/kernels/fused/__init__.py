@@ -1,4 +1,7 @@
-"""Every operation as a Triton kernel for 16-bit operands. `plain` documents what each computes."""
+"""Every operation as a Triton kernel for 16-bit operands. `plain` documents what each computes.
+
+Triton reads the annotations of a kernel's parameters, so only `tl.constexpr` ones carry any.
+"""
 
 import torch
 

@@ -1,14 +1,28 @@
 """Attention and convolution context for packed sequences, driven by the packing's table."""
 
+from typing import NamedTuple
+
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from vocable.kernels.fused.launch import await_inputs, card, launch
+from vocable.kernels.fused import functions, tiles
+from vocable.kernels.fused.launch import Card, await_inputs, card, launch
 from vocable.kernels.fused.linear import FEW_ROWS
 from vocable.kernels.packing import CONTEXT_ROWS, QUERY_BLOCK, Packing, Site
 
 LOG2_E = 1.4426950408889634
+
+
+class KeyTile(NamedTuple):
+    keys: int
+    warps: int
+    stages: int
+    registers: int = 0  # a cap, which lets more programs share a processor
+
+    @property
+    def cap(self) -> dict[str, int]:
+        return {"maxnreg": self.registers} if self.registers else {}
 
 
 @triton.jit
@@ -16,11 +30,13 @@ def _pointer(address: tl.tensor, like: tl.tensor) -> tl.tensor:
     return tl.multiple_of(address.to(tl.pointer_type(like.dtype.element_ty)), 16)
 
 
-@triton.jit(do_not_specialize=["index", "count", "reach"])
+@triton.jit(
+    do_not_specialize=["index", "count", "reach"], do_not_specialize_on_alignment=["Table", "Step"]
+)
 def _attention(  # type: ignore[no-untyped-def]
     Qkv, Out, Table, Step, Relative, Offset, index, count, reach,
     HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, SCALE: tl.constexpr,
-    BM: tl.constexpr, BN: tl.constexpr, EARLY: tl.constexpr,
+    BM: tl.constexpr, BN: tl.constexpr, TWO_LOOPS: tl.constexpr, EARLY: tl.constexpr,
 ):  # fmt: skip
     ROW: tl.constexpr = (HEADS + 2 * KV_HEADS) * D
     KV_ROW: tl.constexpr = 2 * KV_HEADS * D
@@ -28,18 +44,18 @@ def _attention(  # type: ignore[no-untyped-def]
     entry, head = Table + tl.program_id(0) // HEADS * 8, tl.program_id(0) % HEADS
     start, length = tl.load(entry).to(tl.int32), tl.load(entry + 1).to(tl.int32)
     first, chunk = tl.load(entry + 2).to(tl.int32), tl.load(entry + 3).to(tl.int32)
-    num_past = 0
+    kv_head, num_past = head // (HEADS // KV_HEADS), 0
     if Step is not None:
         num_past, num_kept = tl.load(entry + 4).to(tl.int32), tl.load(entry + 5).to(tl.int32)
         memory = _pointer(tl.load(entry + 6), Qkv)
-        memory += (tl.load(Step) * count + index) * (num_past + num_kept) * KV_ROW + head * D
+        memory += (tl.load(Step) * count + index) * (num_past + num_kept) * KV_ROW + kv_head * D
     if length == 0:
         return
 
     d, i = tl.arange(0, D)[None, :], first + tl.arange(0, BM)
     real = (i < length)[:, None]
     q = tl.load(Qkv + (start + i)[:, None] * ROW + head * D + d, real, 0.0)
-    own = Qkv + start * ROW + (HEADS + head // (HEADS // KV_HEADS)) * D
+    own = Qkv + start * ROW + (HEADS + kv_head) * D
     if Step is not None:  # noqa: SIM102 (the outer test is resolved when compiling)
         if first < num_kept:
             for part in tl.static_range(2):
@@ -49,21 +65,30 @@ def _attention(  # type: ignore[no-untyped-def]
     if Relative is not None:
         shifted = (q.to(tl.float32) + tl.load(Offset + head * D + d)).to(q.dtype)
 
-    visible = tl.minimum((i // chunk + 1) * chunk, length)
-    visible_to_all = tl.minimum((first // chunk + 1) * chunk, length)
-    visible_to_any = tl.minimum(((first + BM - 1) // chunk + 1) * chunk, length)
-    past_tiles = (num_past + BN - 1) // BN
     peak = tl.full((BM,), -1e30, tl.float32)
     total, y = tl.zeros((BM,), tl.float32), tl.zeros((BM, D), tl.float32)
-    for tile in range(past_tiles + tl.cdiv(visible_to_any, BN)):
+    unmasked = 0
+    if TWO_LOOPS:  # whole tiles that every query sees need no mask
+        unmasked = tl.minimum((first // chunk + 1) * chunk, length) // BN * BN
+        within = tl.arange(0, BN)[:, None] * ROW + d
+        for seen in range(0, unmasked, BN):
+            whole = own + seen * ROW + within
+            products = tl.dot(q, tl.trans(tl.load(whole)))
+            y, total, peak = functions.attend(
+                products, tl.load(whole + KV_HEADS * D), y, total, peak, SCALE
+            )
+
+    visible = tl.minimum((i // chunk + 1) * chunk, length)
+    visible_to_any = tl.minimum(((first + BM - 1) // chunk + 1) * chunk, length)
+    past_tiles = (num_past + BN - 1) // BN
+    for tile in range(past_tiles + tl.cdiv(visible_to_any - unmasked, BN)):
+        low = unmasked + (tile - past_tiles) * BN
+        end, limit, base, stride = length, visible, own, ROW
         if Step is not None:
             in_past = tile < past_tiles
-            low = tl.where(in_past, tile, tile - past_tiles) * BN
-            end = tl.where(in_past, num_past, length)
-            safe_end = tl.where(in_past, num_past, visible_to_all)
+            low, end = tl.where(in_past, tile * BN, low), tl.where(in_past, num_past, end)
             base, stride = tl.where(in_past, memory, own), tl.where(in_past, KV_ROW, ROW)
-        else:
-            low, end, safe_end, base, stride = tile * BN, length, visible_to_all, own, ROW
+            limit = tl.where(in_past, num_past, visible)
         j = low + tl.arange(0, BN)
         keys = base + j[:, None] * stride + d
         scores = tl.dot(q, tl.trans(tl.load(keys, (j < end)[:, None], 0.0)))
@@ -73,24 +98,22 @@ def _attention(  # type: ignore[no-untyped-def]
             by_distance = tl.load(table, (near >= 0) & (near < 2 * reach), 0.0)
             skew = tl.arange(0, BM)[:, None] - tl.arange(0, BN)[None, :] + (BN - 1)
             scores += tl.gather(tl.dot(shifted, tl.trans(by_distance)), skew, 1)
-        if low + BN > safe_end:
-            limit = tl.where(in_past, num_past, visible) if Step is not None else visible
-            scores = tl.where(j[None, :] < limit[:, None], scores, -float("inf"))
-        new_peak = tl.maximum(peak, tl.max(scores, 1) * SCALE)
-        weights = tl.exp2(scores * SCALE - new_peak[:, None])
-        fade = tl.exp2(peak - new_peak)
-        total = total * fade + tl.sum(weights, 1)
+        scores = tl.where(tl.arange(0, BN)[None, :] < (limit - low)[:, None], scores, -float("inf"))
         values = tl.load(keys + KV_HEADS * D, (j < end)[:, None], 0.0)
-        y = tl.dot(weights.to(q.dtype), values, y * fade[:, None])
-        peak = new_peak
+        y, total, peak = functions.attend(scores, values, y, total, peak, SCALE)
     y *= (1 / total)[:, None]
     tl.store(Out + (start + i)[:, None] * (HEADS * D) + head * D + d, y.to(q.dtype), real)
 
 
-def _settings(num_rows: int, relative: bool, hopper: bool) -> dict[str, int]:
-    if relative or not hopper:
-        return {"BN": QUERY_BLOCK, "num_stages": 2}
-    return {"BN": 128, "num_stages": 3} if num_rows <= FEW_ROWS else {"BN": 64, "num_stages": 2}
+def table_key(num_heads: int, num_kv_heads: int, head_size: int, relative: bool) -> str:
+    return f"attention {num_heads}/{num_kv_heads}x{head_size}" + " relative" * relative
+
+
+def _choose(key: str, num_rows: int, relative: bool, here: Card) -> KeyTile:
+    if settings := tiles.measured(key, num_rows, here):
+        return KeyTile(*settings)
+    few = here.hopper and num_rows <= FEW_ROWS
+    return KeyTile(128, 4, 3) if few and not relative else KeyTile(QUERY_BLOCK, 4, 2)
 
 
 def attention(
@@ -106,20 +129,27 @@ def attention(
     out = qkv.new_empty(len(qkv), num_heads * head_size)
     step, index, count, _ = site or (None, 0, 0, 0)
     table, offset = relative or (None, None)
-    hopper = card(qkv.device).hopper
+    here, few = card(qkv.device), len(qkv) <= FEW_ROWS
+    key = table_key(num_heads, num_kv_heads, head_size, relative is not None)
+    tile = _choose(key, len(qkv), relative is not None, here)
     launch(
         _attention,
         (len(packing.table) * num_heads,),
         *(qkv, out, packing.table, step, table, offset, index, count),
         0 if table is None else len(table) // 2,
         *(num_heads, num_kv_heads, head_size, head_size**-0.5 * LOG2_E, QUERY_BLOCK),
-        EARLY=hopper and len(qkv) <= FEW_ROWS,
-        **_settings(len(qkv), relative is not None, hopper),
+        BN=tile.keys,
+        # A second loop waits for its first loads, which only other programs' work can hide.
+        TWO_LOOPS=not few and relative is None,
+        EARLY=here.hopper and few,
+        num_warps=tile.warps,
+        num_stages=tile.stages,
+        **tile.cap,
     )
     return out
 
 
-@triton.jit(do_not_specialize=["index", "count"])
+@triton.jit(do_not_specialize=["index", "count"], do_not_specialize_on_alignment=["Table", "Step"])
 def _carry_context(  # type: ignore[no-untyped-def]
     X, Table, Step, index, count, channels, width,
     ROWS: tl.constexpr, BC: tl.constexpr, EARLY: tl.constexpr,

@@ -6,10 +6,11 @@ import torch
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
-from vocable.kernels.dense import Block
-from vocable.kernels.fused import functions
-from vocable.kernels.fused.launch import card, launch
+from vocable.kernels.dense import Block, Dense
+from vocable.kernels.fused import functions, tiles
+from vocable.kernels.fused.launch import Card, card, launch
 from vocable.kernels.fused.linear import linear
 
 
@@ -26,8 +27,7 @@ def _finish_block(  # type: ignore[no-untyped-def]
     Attended, X, OutWeight, OutBias, UpWeight, UpBias, DownWeight, DownBias, QkvWeight, QkvBias,
     Y, Qkv, num_rows, eps,
     WIDTH: tl.constexpr, INNER: tl.constexpr, HIDDEN: tl.constexpr,
-    BM: tl.constexpr, BH: tl.constexpr, BN: tl.constexpr, STAGES: tl.constexpr,
-    NATIVE: tl.constexpr,
+    BM: tl.constexpr, BH: tl.constexpr, BN: tl.constexpr, NATIVE: tl.constexpr,
 ):  # fmt: skip
     rows = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     present = rows < num_rows
@@ -35,60 +35,86 @@ def _finish_block(  # type: ignore[no-untyped-def]
     dtype = X.dtype.element_ty
 
     y = tl.zeros((BM, WIDTH), tl.float32)
-    for first in tl.range(0, INNER, 64, num_stages=3):
+    for first in range(0, INNER, 64):
         k = first + tl.arange(0, 64)
         a = tl.load(Attended + rows * INNER + k[None, :], present, 0.0)
-        y = tl.dot(a, tl.load(OutWeight + channels[None, :] * INNER + k[:, None]), y)
+        y = tl.dot(a, OutWeight.load([0, first]).T, y)
     y += tl.load(X + rows * WIDTH + channels[None, :], present, 0.0).to(tl.float32)
     y += tl.load(OutBias + channels)[None, :]
 
     normed = functions.standardise(y, eps, WIDTH).to(dtype)
-    for first in tl.range(0, HIDDEN, BH, num_stages=STAGES):
+    if BH > 32:
+        # Registers cannot hold these too, and short of them ptxas serialises every product.
+        # What is loaded goes to shared memory instead, so they take a trip through Y.
+        tl.store(Y + rows * WIDTH + channels[None, :], normed, present)
+        tl.debug_barrier()
+        normed = tl.load(Y + rows * WIDTH + channels[None, :], present, 0.0)
+    for first in range(0, HIDDEN, BH):
         h = first + tl.arange(0, BH)
-        hidden = tl.dot(normed, tl.load(UpWeight + h[None, :] * WIDTH + channels[:, None]))
+        hidden = tl.dot(normed, UpWeight.load([first, 0]).T)
         hidden = functions.gelu(hidden + tl.load(UpBias + h)[None, :], NATIVE).to(dtype)
-        y = tl.dot(hidden, tl.load(DownWeight + channels[None, :] * HIDDEN + h[:, None]), y)
+        y = tl.dot(hidden, DownWeight.load([0, first]).T, y)
     y += tl.load(DownBias + channels)[None, :]
     tl.store(Y + rows * WIDTH + channels[None, :], y.to(dtype), present)
 
     if Qkv is not None:
         normed = functions.standardise(y, eps, WIDTH).to(dtype)
-        for first in tl.range(0, 3 * INNER, BN, num_stages=STAGES):
+        for first in range(0, 3 * INNER, BN):
             n = first + tl.arange(0, BN)
-            qkv = tl.dot(normed, tl.load(QkvWeight + n[None, :] * WIDTH + channels[:, None]))
+            qkv = tl.dot(normed, QkvWeight.load([first, 0]).T)
             qkv += tl.load(QkvBias + n)[None, :]
             tl.store(Qkv + rows * (3 * INNER) + n[None, :], qkv.to(dtype), present)
 
 
-def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:
-    here = card(x.device)
+def table_key(width: int, inner: int, hidden: int) -> str:
+    return f"block {inner}->{width}->{hidden}"
+
+
+def _choose(width: int, inner: int, hidden: int, num_rows: int, here: Card) -> BlockTile | None:
+    """None, like a rung without settings, stands for separate products."""
+    settings = tiles.measured(table_key(width, inner, hidden), num_rows, here)
+    if settings is not None:
+        return BlockTile(*settings) if settings else None
     # Every program streams all the weights, which pays only once there are enough to fill the card.
-    if here.hopper and x.shape[1] == 256 and attended.shape[1] % 128 == 0 and len(x) > 3072:
-        few = len(x) <= 64 * here.processors
-        return in_one_kernel(
-            attended,
-            x,
-            block,
-            BlockTile(64, 64, 128, 4, 3) if few else BlockTile(128, 64, 128, 8, 2),
-        )
+    if not here.hopper or width != 256 or inner % 128 or hidden % 64 or num_rows <= 3072:
+        return None
+    few = num_rows <= 64 * here.processors
+    return BlockTile(64, 64, 64, 4, 3) if few else BlockTile(128, 64, 128, 8, 2)
+
+
+def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:
+    if tile := _choose(x.shape[1], attended.shape[1], len(block.up.weight), len(x), card(x.device)):
+        return in_one_kernel(attended, x, block, tile)
     x = linear(attended, block.out, residual=x)
     x = linear(linear(x, block.up, act="gelu"), block.down, residual=x)
     return x, linear(x, block.next_qkv) if block.next_qkv else None
+
+
+def _in_tiles(layer: Dense, rows: int, columns: int) -> TensorDescriptor:
+    """Hopper's copy engine fetches these. Pointers would need registers that the sums occupy."""
+    return TensorDescriptor.from_tensor(layer.weight[:, 0], [rows, columns])
 
 
 def in_one_kernel(
     attended: Tensor, x: Tensor, block: Block, tile: BlockTile
 ) -> tuple[Tensor, Tensor | None]:
     out, up, down, next_qkv = block
-    y = torch.empty_like(x)
+    y, width = torch.empty_like(x), x.shape[1]
     qkv = x.new_empty(len(x), len(next_qkv.weight)) if next_qkv else None
     launch(
         _finish_block,
         (triton.cdiv(len(x), tile.rows),),
-        *(attended, x, out.weight, out.bias, up.weight, up.bias, down.weight, down.bias),
-        *((next_qkv.weight, next_qkv.bias) if next_qkv else (None, None)),
-        *(y, qkv, len(x), up.eps, x.shape[1], attended.shape[1], len(up.weight)),
-        *(tile.rows, tile.hidden, tile.projected, tile.stages, card(x.device).native),
+        *(attended, x, _in_tiles(out, width, 64), out.bias),
+        *(_in_tiles(up, tile.hidden, width), up.bias),
+        *(_in_tiles(down, width, tile.hidden), down.bias),
+        *(
+            (_in_tiles(next_qkv, tile.projected, width), next_qkv.bias)
+            if next_qkv
+            else (None, None)
+        ),
+        *(y, qkv, len(x), up.eps, width, attended.shape[1], len(up.weight)),
+        *(tile.rows, tile.hidden, tile.projected, card(x.device).native),
         num_warps=tile.warps,
+        num_stages=tile.stages,
     )
     return y, qkv

@@ -1,4 +1,4 @@
-"""Activations and norms inside kernels, on float32 tiles."""
+"""Activations, norms and softmax inside kernels, on float32 tiles."""
 
 import triton
 import triton.language as tl
@@ -56,3 +56,15 @@ def standardise(x: tl.tensor, eps: tl.tensor, WIDTH: tl.constexpr) -> tl.tensor:
     if x.shape[1] != WIDTH:
         centred = tl.where(tl.arange(0, x.shape[1])[None, :] < WIDTH, centred, 0.0)
     return centred * tl.rsqrt(tl.sum(centred * centred, 1) / WIDTH + eps)[:, None]
+
+
+@triton.jit
+def attend(
+    scores: tl.tensor, values: tl.tensor, y: tl.tensor, total: tl.tensor, peak: tl.tensor,
+    SCALE: tl.constexpr,
+) -> tuple[tl.tensor, tl.tensor, tl.tensor]:  # fmt: skip
+    """Add a tile of keys to a running softmax in base 2, whose result is `y / total`."""
+    new_peak = tl.maximum(peak, tl.max(scores, 1) * SCALE)
+    weights, fade = tl.exp2(scores * SCALE - new_peak[:, None]), tl.exp2(peak - new_peak)
+    total = total * fade + tl.sum(weights, 1)
+    return tl.dot(weights.to(values.dtype), values, y * fade[:, None]), total, new_peak

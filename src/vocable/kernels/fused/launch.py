@@ -25,7 +25,7 @@ class Card(NamedTuple):
 def card(device: torch.device) -> Card:
     if device.type != "cuda":
         return Card(4, 96 << 10, hopper=False, native=False)
-    found = torch.cuda.get_device_properties(device)
+    found: Any = torch.cuda.get_device_properties(device)
     native = torch.version.hip is None
     shared_bytes = found.shared_memory_per_block_optin if native else 64 << 10
     return Card(found.multi_processor_count, shared_bytes, native and found.major == 9, native)
@@ -43,8 +43,12 @@ def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> No
 
 
 def compile_ahead(work: Callable[[], object]) -> None:
-    """Compile, several at a time, the kernels that `work` would launch. None of them runs."""
-    _thread.compiled = compiled = []  # type: ignore[var-annotated]
+    """Compile, several at a time, the kernels that `work` would launch. None of them runs.
+
+    PyTorch's own operations in `work` do run, on uninitialised numbers.
+    """
+    compiled: list[Any] = []
+    _thread.compiled = compiled
     with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         try:
             # A kernel that fails here is compiled again when launched, which reports the error.
@@ -52,14 +56,10 @@ def compile_ahead(work: Callable[[], object]) -> None:
                 work()
         finally:
             _thread.compiled = None
-        for kernel in set(compiled):
-            pool.submit(_build_launcher, kernel)
-
-
-def _build_launcher(kernel: Any) -> None:
-    """Triton starts each kernel through a C stub, which it compiles and caches separately."""
-    kernel = kernel.result() if hasattr(kernel, "result") else kernel
-    triton.runtime.driver.active.launcher_cls(kernel.src, kernel.metadata)
+        # Triton starts a kernel through a C stub, compiled separately for each signature.
+        built = (k.result(ignore_errors=True) if hasattr(k, "result") else k for k in set(compiled))
+        for kernel in {tuple(k.src.signature.values()): k for k in built if k}.values():
+            pool.submit(triton.runtime.driver.active.launcher_cls, kernel.src, kernel.metadata)
 
 
 @triton.jit

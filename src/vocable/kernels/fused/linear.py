@@ -10,8 +10,10 @@ from vocable.kernels.fused import functions, tiles
 from vocable.kernels.fused.launch import await_inputs, card, launch, prefetch
 from vocable.kernels.plain.linear import normalise
 
-# Up to here a launch costs more than the work, so norms ride along and kernels start early.
+# Up to here a launch costs more than the work, so kernels start early.
 FEW_ROWS = 1024
+# Up to here a norm rides along, although every tile of columns then computes it again.
+_FEW_VALUES = 1 << 18
 
 
 @triton.jit(do_not_specialize=["num_rows", "taps", "dilation", "left"])
@@ -38,8 +40,23 @@ def _linear(  # type: ignore[no-untyped-def]
         sums = tl.load(Sums + inside)
     await_inputs(EARLY)
 
+    # These loads are not shared with the product: given a second reader, Triton 3.6 refills a
+    # pipeline buffer while Hopper's asynchronous product is still reading it.
+    if NORM is not None:
+        SPAN: tl.constexpr = 64 if BM > 32 else 128
+        total, squares = tl.zeros((BM, SPAN), tl.float32), tl.zeros((BM, SPAN), tl.float32)
+        for first in tl.static_range(0, C, SPAN):
+            c = first + tl.arange(0, SPAN)[None, :]
+            x = tl.load(X + rows[:, None] * C + c, (rows < num_rows)[:, None] & (c < C), 0.0)
+            total += x.to(tl.float32)
+            squares += x.to(tl.float32) * x.to(tl.float32)
+        variance = tl.sum(squares, 1) / C
+        if NORM == "layer":
+            mean = tl.sum(total, 1) / C
+            variance = tl.maximum(variance - mean * mean, 0.0)
+        scale = tl.rsqrt(variance + eps)
+
     y = tl.zeros((BM, BN), tl.float32)
-    total, squares = tl.zeros((BM,), tl.float32), tl.zeros((BM,), tl.float32)
     weights = Weight + inside[None, :] * (num_taps * C)
     for i in range(num_taps * STEPS):
         tap = i // STEPS if CONV else 0
@@ -53,19 +70,12 @@ def _linear(  # type: ignore[no-untyped-def]
             a = tl.load(X + source[:, None] * C + k[None, :], present & (k < C)[None, :], 0.0)
             w = tl.load(weights + (tap * C + k)[:, None], (k < C)[:, None], 0.0)
         y = tl.dot(a, w, y)
-        if NORM is not None:
-            wide = a.to(tl.float32)
-            squares += tl.sum(wide * wide, 1)
-            if NORM == "layer":
-                total += tl.sum(wide, 1)
 
     # A norm of the input is linear but for its scale, so it can follow the product.
     if NORM == "layer":
-        mean = total / C
-        scale = tl.rsqrt(tl.maximum(squares / C - mean * mean, 0.0) + eps)
-        y = (y - mean[:, None] * sums[None, :]) * scale[:, None]
-    elif NORM == "rms":
-        y *= tl.rsqrt(squares / C + eps)[:, None]
+        y -= mean[:, None] * sums[None, :]
+    if NORM is not None:
+        y *= scale[:, None]
     y += bias[None, :]
     if Gain is not None:
         if N != BN:
@@ -109,13 +119,15 @@ def _run(
 ) -> None:
     num_rows, (outputs, taps, inputs) = len(x), layer.weight.shape
     assert x.is_contiguous()
+    assert num_rows * max(inputs, outputs) < 1 << 31  # offsets are 32-bit
     norm = layer.input_norm
-    if norm and num_rows > FEW_ROWS:
+    if norm and x.numel() > _FEW_VALUES:
         x, norm = normalise(x, layer), None
     gain, shift, eps = layer.output_norm or (None, None, layer.eps)
     alpha, live, snaked = snake or (None, None, None)
     here = card(x.device)
-    problem = tiles.Problem(outputs, inputs, taps, whole_rows=gain is not None)
+    wide_residual = residual is not None and residual.dtype == torch.float32
+    problem = tiles.Problem(outputs, inputs, taps, gain is not None, wide_residual)
     tile = tiles.choose(problem, num_rows, here)
     early = here.hopper and num_rows <= FEW_ROWS
     launch(

@@ -5,8 +5,9 @@ import triton.language as tl
 from torch import Tensor
 
 from vocable.kernels.decoding import PAGE_TOKENS
-from vocable.kernels.fused.attention import LOG2_E
-from vocable.kernels.fused.launch import await_inputs, card, launch
+from vocable.kernels.fused import functions, tiles
+from vocable.kernels.fused.attention import LOG2_E, KeyTile
+from vocable.kernels.fused.launch import Card, await_inputs, card, launch
 
 
 @triton.jit
@@ -18,7 +19,7 @@ def _rotated(heads: tl.tensor, mask: tl.tensor, angles: tl.tensor, D: tl.constex
     return tl.load(heads + d, mask, 0.0) * cos + partner * tl.where(d < D // 2, -sin, sin)
 
 
-@triton.jit
+@triton.jit(do_not_specialize_on_alignment=["Positions", "Cells"])
 def _rotate_and_store(  # type: ignore[no-untyped-def]
     Qkv, Rotary, Positions, Cells, Cache, Out,
     HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, BH: tl.constexpr,
@@ -53,7 +54,9 @@ def rotate_and_store(
     return out
 
 
-@triton.jit
+@triton.jit(
+    do_not_specialize=["pages_per_row"], do_not_specialize_on_alignment=["Positions", "Pages"]
+)
 def _paged_attention(  # type: ignore[no-untyped-def]
     Qkv, Rotary, Positions, Pages, Cache, Out, pages_per_row,
     HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, SCALE: tl.constexpr,
@@ -85,22 +88,24 @@ def _paged_attention(  # type: ignore[no-untyped-def]
         j = low + tl.arange(0, BN)
         old = j < position
         cells = Cache + (tl.load(Pages + j // PAGE, old, 0) * PAGE + j % PAGE)[:, None] * CELL + d
-        scores = tl.dot(q, tl.trans(tl.load(cells, old[:, None], 0.0))) * SCALE
+        scores = tl.dot(q, tl.trans(tl.load(cells, old[:, None], 0.0)))
         scores = tl.where(old[None, :], scores, -float("inf"))
-        new_peak = tl.maximum(peak, tl.max(scores, 1))
-        weights, fade = tl.exp2(scores - new_peak[:, None]), tl.exp2(peak - new_peak)
-        total = total * fade + tl.sum(weights, 1)
         values = tl.load(cells + KV_HEADS * D, old[:, None], 0.0)
-        y = tl.dot(weights.to(dtype), values, y * fade[:, None])
-        peak = new_peak
+        y, total, peak = functions.attend(scores, values, y, total, peak, SCALE)
     out = Out + (row * HEADS + kv_head * GROUP + h) * D + d
     tl.store(out, (y / total[:, None]).to(dtype), h < GROUP)
 
 
-def _settings(num_rows: int, hopper: bool) -> dict[str, int]:
-    if hopper and num_rows <= 64:  # few programs: each should have many loads in flight
-        return {"BN": 256, "num_warps": 8, "num_stages": 2}
-    return {"BN": 64, "num_warps": 4, "num_stages": 3}
+def table_key(num_heads: int, num_kv_heads: int, head_size: int) -> str:
+    return f"paged {num_heads}/{num_kv_heads}x{head_size}"
+
+
+def _choose(key: str, num_rows: int, here: Card) -> KeyTile:
+    if settings := tiles.measured(key, num_rows, here):
+        return KeyTile(*settings)
+    if here.hopper and num_rows <= 64:  # few programs: each should have many loads in flight
+        return KeyTile(256, 8, 2)
+    return KeyTile(64, 4, 3)
 
 
 def paged_attention(
@@ -108,14 +113,18 @@ def paged_attention(
 ) -> Tensor:
     num_heads, num_kv_heads, size = _heads(qkv, rotary, cache)
     out = cache.new_empty(len(qkv), num_heads * size)
-    hopper = card(qkv.device).hopper
+    here = card(qkv.device)
+    tile = _choose(table_key(num_heads, num_kv_heads, size), len(qkv), here)
     launch(
         _paged_attention,
         (len(qkv), num_kv_heads),
         *(qkv, rotary, positions, pages, cache, out, pages.stride(0)),
         *(num_heads, num_kv_heads, size, size**-0.5 * LOG2_E, PAGE_TOKENS),
         BH=max(16, triton.next_power_of_2(num_heads // num_kv_heads)),
-        EARLY=hopper,
-        **_settings(len(qkv), hopper),
+        BN=tile.keys,
+        EARLY=here.hopper,
+        num_warps=tile.warps,
+        num_stages=tile.stages,
+        **tile.cap,
     )
     return out

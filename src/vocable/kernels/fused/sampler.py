@@ -45,7 +45,7 @@ def _leading(mass: tl.tensor, weights: tl.tensor, limit: tl.tensor) -> tl.tensor
     return (rank > edge) | ((rank == edge) & (before < limit))
 
 
-@triton.jit
+@triton.jit(do_not_specialize_on_alignment=["SlotIndex"])
 def _sample(  # type: ignore[no-untyped-def]
     Logits, Counters, Knobs, Recent, Seen, SlotIndex, Out,
     CLASSES: tl.constexpr, CODES: tl.constexpr, BLOCK: tl.constexpr, EARLY: tl.constexpr,

@@ -1,4 +1,4 @@
-"""Tile sizes for the matrix product: measured ones on an H100, a rule of thumb elsewhere."""
+"""Tile sizes for the kernels: measured ones on an H100, a rule of thumb elsewhere."""
 
 import json
 from functools import cache
@@ -17,10 +17,12 @@ class Problem(NamedTuple):
     inputs: int
     taps: int
     whole_rows: bool  # a norm of the output needs all its columns in one tile
+    wide_residual: bool  # a float32 residual makes the epilogue the larger cost
 
     @property
     def key(self) -> str:
-        return f"{self.inputs}x{self.taps}->{self.outputs}" + " normed" * self.whole_rows
+        shape = f"{self.inputs}x{self.taps}->{self.outputs}"
+        return shape + " normed" * self.whole_rows + " summed" * self.wide_residual
 
 
 class Tile(NamedTuple):
@@ -36,19 +38,29 @@ class Tile(NamedTuple):
 
 
 @cache
-def _tuned() -> dict[str, list[list[int]]]:
-    """For each problem, [most rows, *tile] in rising order. The last serves any more rows."""
+def table() -> dict[str, list[list[int]]]:
+    """For each key, [most rows, *settings] in rising order. The last serves any more rows."""
     return json.loads(TUNED.read_text(encoding="utf-8"))
 
 
-@cache
+def measured(key: str, num_rows: int, card: Card) -> list[int] | None:
+    """The table's settings, if it has any for this card."""
+    if card.hopper and (ladder := table().get(key)):
+        return next((rung for rung in ladder if num_rows <= rung[0]), ladder[-1])[1:]
+    return None
+
+
 def choose(problem: Problem, num_rows: int, card: Card) -> Tile:
-    if card.hopper and (ladder := _tuned().get(problem.key)):
-        return Tile(*next((rung for rung in ladder if num_rows <= rung[0]), ladder[-1])[1:])
+    """The tile of a matrix product."""
+    if settings := measured(problem.key, num_rows, card):
+        return Tile(*settings)
     width = max(16, triton.next_power_of_2(problem.outputs))
     many = num_rows * problem.outputs >= 128 * 128 * card.processors // 2
     if problem.whole_rows:
-        tile = Tile(64 if many else 16, width, 32, 8 if width > 128 else 4, 4)
+        depth = 32 if many or width > 256 else 64
+        tile = Tile(64 if many else 16, width, depth, 8 if width > 128 else 4, 4)
+    elif many and problem.wide_residual:
+        tile = Tile(64, min(64, width), 64, 4, 3)
     elif many:
         tile = Tile(128, min(128, width), 64, 8 if width > 64 else 4, 3)
     else:
