@@ -1,0 +1,126 @@
+import pytest
+import torch
+
+from tests.kernels.operands import assert_rows_close, everywhere, lm_dtype, on_gpu, widened
+from vocable.kernels import plain
+from vocable.kernels.packing import CONTEXT_ROWS, FULL, Member, Memory, Packing, Site, count_blocks
+
+STEPS, SITES, TAIL_WIDTH = 3, 2, 80
+MANY = 1100  # rows, which is past the threshold where kernels change
+
+
+def pack(members, device):
+    return Packing.build(members, sum(count_blocks(m.length) for m in members) + 2, device)
+
+
+def lay_out(device, specs, width, least_rows=0, dtype=torch.float16):
+    """Members from (length, chunk, past, keep), and their rows amid NaNs."""
+    members, end = [], 0
+    for spec in specs:
+        members.append(Member(end + CONTEXT_ROWS, *spec))
+        end += CONTEXT_ROWS + spec[0]
+    x = torch.full((max(end + 3, least_rows), width), torch.nan, device=device, dtype=dtype)
+    for member in members:
+        x[member.start :][: member.length].normal_(0, 1.5)
+    return members, x
+
+
+def memory(device, frames, width):
+    """Only the site that the tests use holds numbers."""
+    shapes = (frames, width), (CONTEXT_ROWS, TAIL_WIDTH)
+    tensors = [torch.full((STEPS, SITES, *s), torch.nan, device=device).half() for s in shapes]
+    for tensor in tensors:
+        tensor[1, 1].normal_()
+    return Memory(*tensors)
+
+
+def in_float32(members):
+    def widen(memory):
+        return memory and Memory(*map(widened, memory))
+
+    return [m._replace(past=widen(m.past), keep=widen(m.keep)) for m in members]
+
+
+def assert_same_memories(members, twins):
+    for member, twin in zip(members, twins, strict=True):
+        pairs = zip(member.past or member.keep or (), twin.past or twin.keep or (), strict=True)
+        for found, wanted in pairs:
+            torch.testing.assert_close(found.float(), wanted, atol=0, rtol=0, equal_nan=True)
+
+
+def check(fused, qkv, members, heads, site=None, relative=None):
+    twins, device = in_float32(members), qkv.device
+    found = fused.attention(qkv, pack(members, device), *heads, site=site, relative=relative)
+    relative = relative and tuple(map(widened, relative))
+    wanted = plain.attention(qkv.float(), pack(twins, device), *heads, site=site, relative=relative)
+    real = qkv[:, 0].isfinite()
+    assert_rows_close(found[real], wanted[real], qkv.dtype)
+    assert_same_memories(members, twins)
+
+
+@pytest.mark.parametrize(
+    ("device", "heads", "size", "rows"),
+    [
+        *everywhere((4, 2), 32, 0),
+        ("cpu", (2, 1), 16, MANY),
+        *on_gpu((14, 2), 64, 0),
+        *on_gpu((14, 2), 64, MANY),
+    ],
+    indirect=["device"],
+)
+def test_causal_with_shared_keys(fused, device, heads, size, rows):
+    width = (heads[0] + 2 * heads[1]) * size
+    members, qkv = lay_out(device, [(1, 1), (64, 1), (150, 1)], width, rows, lm_dtype(device))
+    check(fused, qkv, members, heads)
+
+
+@pytest.mark.parametrize(
+    ("device", "heads", "size", "rows", "longest"),
+    [
+        *everywhere((2, 2), 32, 0, 128),
+        ("cpu", (2, 1), 16, MANY, 128),
+        *on_gpu((8, 8), 64, 0, 500),
+        *on_gpu((8, 8), 64, 9000, 801),
+    ],
+    indirect=["device"],
+)
+def test_chunks_with_memory(fused, device, heads, size, rows, longest):
+    kv_width = 2 * heads[1] * size
+    specs = [
+        (longest, FULL),
+        (130, 50, memory(device, 150, kv_width)),
+        (165, 50, None, memory(device, 100, kv_width)),
+        (7, 50, memory(device, 50, kv_width)),
+    ]
+    members, qkv = lay_out(device, specs, heads[0] * size + kv_width, rows)
+    site = Site(torch.ones(1, dtype=torch.int64, device=device), 1, SITES, kv_width)
+    check(fused, qkv, members, heads, site)
+
+
+@pytest.mark.parametrize(
+    ("device", "heads", "size", "lengths"),
+    [
+        *everywhere(2, 32, (131, 70)),
+        *on_gpu(8, 64, (300, 175)),
+        *on_gpu(8, 64, (1201, 640)),
+    ],
+    indirect=["device"],
+)
+def test_relative_positions(fused, device, heads, size, lengths):
+    width = heads * size
+    members, qkv = lay_out(device, list(zip(lengths, (FULL, 25), strict=True)), 3 * width)
+    table = torch.full((2 * lengths[0] + 400, width), torch.nan, device=device).half()[200:-200]
+    relative = table.normal_(), torch.randn(width, device=device)
+    check(fused, qkv * 0.5, members, (heads, heads), relative=relative)
+
+
+@pytest.mark.parametrize("channels", [48, TAIL_WIDTH])
+def test_carry_context(fused, device, channels):
+    specs = [(70, FULL), (9, 50, memory(device, 50, 16)), (130, 50, None, memory(device, 100, 16))]
+    members, x = lay_out(device, specs, channels)
+    twins, wanted = in_float32(members), x.float()
+    site = Site(torch.ones(1, dtype=torch.int64, device=device), 1, SITES, TAIL_WIDTH)
+    fused.carry_context(x, pack(members, device), site)
+    plain.carry_context(wanted, pack(twins, device), site)
+    torch.testing.assert_close(x.float(), wanted, atol=0, rtol=0, equal_nan=True)
+    assert_same_memories(members, twins)
