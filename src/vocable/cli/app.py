@@ -1,0 +1,34 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+from vocable.cli.check import check
+from vocable.cli.convert import convert
+from vocable.cli.download import download
+from vocable.cli.say import say
+
+app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+app.command()(say)
+app.command()(convert)
+app.command()(download)
+app.command()(check)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"vocable {version('vocable')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _vocable(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Fast voice cloning and speech synthesis with CosyVoice2."""

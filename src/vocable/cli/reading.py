@@ -1,0 +1,63 @@
+"""Reading the text to speak: from an argument, a file or standard input."""
+
+import codecs
+import sys
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from vocable.errors import InputError
+
+_BLOCK_BYTES = 1 << 16
+
+
+def read_text(text: str | None, file: Path | None, *, live: bool = False) -> str | Iterator[str]:
+    """The whole text; or, if `live`, standard input's pieces once the first word has come."""
+    if text is not None and file is not None:
+        raise InputError("Give either a text or --file, not both.")
+    if text is None and file is None and (sys.stdin is None or sys.stdin.isatty()):
+        raise InputError("Give a text to speak: as an argument, with --file or on standard input.")
+    if text is None or text == "-":
+        file = None if file == Path("-") else file
+        pieces = _pieces(file)
+        if live and file is None:
+            return _once_begun(pieces)
+        text = "".join(pieces)
+    _check_speakable(text)
+    return text
+
+
+def _pieces(file: Path | None) -> Iterator[str]:
+    name = "standard input" if file is None else repr(str(file))
+    not_text = InputError(f"Cannot read {name}: it is not UTF-8 text. Save it as UTF-8.")
+    if file is None and sys.stdin is None:
+        raise InputError("Cannot read standard input: it is closed.")
+    try:
+        # Unbuffered, so that a read returns what has come, and holds no lock when Python exits.
+        with open(file or sys.stdin.fileno(), "rb", buffering=0, closefd=bool(file)) as stream:
+            blocks = iter(lambda: stream.read(_BLOCK_BYTES), b"")
+            for piece in codecs.iterdecode(blocks, "utf-8-sig"):
+                if "\0" in piece:  # valid UTF-8, but never text
+                    raise not_text
+                yield piece
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise not_text from error
+
+
+def _once_begun(pieces: Iterator[str]) -> str | Iterator[str]:
+    beginning = ""
+    for piece in pieces:
+        beginning += piece
+        if any(map(str.isalnum, piece)):
+            return chain([beginning], pieces)
+    _check_speakable(beginning)
+    return beginning
+
+
+def _check_speakable(text: str) -> None:
+    from vocable.text.segments import segments
+
+    # Whether there is anything to speak does not depend on the model's way of counting tokens.
+    segments(text, count_tokens=len)

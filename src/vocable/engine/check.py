@@ -1,0 +1,257 @@
+"""A self-test of a model on this machine: the fast path in a batch against float32 alone."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from vocable import kernels
+from vocable.engine.engine import Engine
+from vocable.engine.pages import PAGES_PER_SLOT
+from vocable.engine.prompts import Prompts
+from vocable.engine.request import Sampling
+from vocable.engine.voice import BUILT_IN, named_voice
+from vocable.errors import ModelError
+from vocable.kernels.decoding import PAGE_TOKENS
+from vocable.kernels.packing import Member, Packing, count_blocks, upload
+from vocable.models.checkpoint.load import load_checkpoint
+from vocable.models.checkpoint.parts import Checkpoint
+from vocable.models.flow.encoder import FRAMES_PER_TOKEN, Tokens
+from vocable.models.flow.solver import Utterance
+from vocable.models.networks import Networks, choose_device, choose_dtype, placements
+from vocable.models.runner import Runner
+from vocable.models.vocoder.windows import Excerpt
+from vocable.text.clean import clean
+from vocable.text.tokenizer import Tokenizer
+
+_SENTENCE = "This is a short test of the voice."
+_SENTENCE_TOKENS = 100  # 4 s, for a model that never stops
+_SILENT_SPREAD = 1e-3
+_DECODE_STEPS = 8
+_PROMPT_TOKENS, _FLOW_TOKENS = 20, 56  # over two chunks of the mask
+_VOCODER_FRAMES = 64  # few, since a rounding of the pitch grows into a different phase
+
+# A limit is this many times what rounding costs with generated weights (see `_COMPARISONS`).
+# Trained weights may be a few times worse than those; a wrong kernel is off by far more.
+_ROOM = 8
+_FLOAT32_ERROR = 2.5e-4
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    passed: bool
+    error: float | None = None  # RMS, as a share of the output's standard deviation
+    limit: float | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str
+    device: str
+    precision: dict[str, str]  # by network
+    kernels: str  # "fused" or "plain"
+    backends: dict[str, str]  # what runs each ONNX file
+    compared: str
+    stages: list[Stage]
+
+
+class _Case(NamedTuple):
+    """Real speech, in the form that each network takes."""
+
+    text_ids: list[int]
+    tokens: np.ndarray
+    mel: np.ndarray
+    speaker: np.ndarray
+    chunked: bool
+
+
+_Outputs = Callable[[Networks, Sequence[_Case]], list[Tensor]]
+
+
+class _Comparison(NamedTuple):
+    name: str
+    network: str
+    outputs: _Outputs
+    bfloat16_error: float
+    float16_error: float
+
+    def limit(self, dtype: torch.dtype) -> float:
+        usual = {torch.bfloat16: self.bfloat16_error, torch.float16: self.float16_error}
+        return _ROOM * usual.get(dtype, _FLOAT32_ERROR)
+
+
+def check_model(
+    model: str | os.PathLike[str] | None = None,
+    *,
+    llm: str | os.PathLike[str] | None = None,
+    device: str | torch.device | None = None,
+    dtype: str | torch.dtype | None = None,
+) -> Report:
+    """Test every stage. The arguments, and the errors of loading, are those of `Engine.load`."""
+    place, precision = choose_device(device), choose_dtype(dtype)
+    checkpoint = load_checkpoint(model, llm=llm)
+    lm, flow, vocoder = placements(place, precision)
+    dtypes = {"language model": lm.dtype, "flow": flow.dtype, "vocoder": vocoder.dtype}
+    is_cuda = place.type == "cuda"
+    try:
+        # Triton launches on the current device, whichever holds the tensors.
+        with torch.cuda.device(place) if is_cuda else nullcontext(), torch.inference_mode():
+            stages, backends = _compare_networks(checkpoint, place, precision, dtypes)
+    except torch.OutOfMemoryError:
+        raise ModelError(f"There is not enough free memory on {place} for the check.") from None
+    name = checkpoint.name
+    del checkpoint  # the engine reads its own
+    with Engine.load(model, llm=llm, device=place, dtype=precision, warm_up=False) as engine:
+        stages.append(_speak(engine))
+    return Report(
+        model=name,
+        device=f"{place} ({torch.cuda.get_device_name(place)})" if is_cuda else str(place),
+        precision={key: str(value).removeprefix("torch.") for key, value in dtypes.items()},
+        kernels="plain" if flow.ops is kernels.plain else "fused",
+        backends=backends,
+        compared="each request in a batch against itself alone, as float32 is the only path here"
+        if _all_float32(dtypes)
+        else "each request in a batch on the fast path against itself alone in float32",
+        stages=stages,
+    )
+
+
+def _compare_networks(
+    checkpoint: Checkpoint,
+    device: torch.device,
+    dtype: torch.dtype | None,
+    dtypes: dict[str, torch.dtype],
+) -> tuple[list[Stage], dict[str, str]]:
+    fast = exact = Networks.build(checkpoint, device, dtype)
+    if not _all_float32(dtypes):
+        exact = Networks.build(checkpoint, device, torch.float32)
+    cases = _cases(checkpoint, fast)
+    stages = [_compare(c, c.limit(dtypes[c.network]), fast, exact, cases) for c in _COMPARISONS]
+    return stages, dict(fast.voice_encoder.backends)
+
+
+def _all_float32(dtypes: dict[str, torch.dtype]) -> bool:
+    return set(dtypes.values()) == {torch.float32}
+
+
+def _cases(checkpoint: Checkpoint, networks: Networks) -> list[_Case]:
+    vocabulary = checkpoint.lm.vocabulary
+    prompts = Prompts(checkpoint, Tokenizer(vocabulary.folder, vocabulary.added))
+    voices = [named_voice(name) for name in BUILT_IN]
+    features = networks.voice_encoder.encode([voice._waves for voice in voices])
+    cases = []
+    for i, (voice, heard) in enumerate(zip(voices, features, strict=True)):
+        ids = prompts.build(clean(voice.transcript or ""), "", "", Sampling()).ids
+        tokens = heard.tokens[: _FLOW_TOKENS + 5 * i].astype(np.int64)  # lengths must differ
+        cases.append(_Case(ids, tokens, heard.mel, heard.speaker, chunked=i > 0))
+    return cases
+
+
+def _compare(
+    comparison: _Comparison, limit: float, fast: Networks, exact: Networks, cases: Sequence[_Case]
+) -> Stage:
+    name, outputs = comparison.name, comparison.outputs
+    try:
+        together = [output.float().cpu() for output in outputs(fast, cases)]
+        alone = [outputs(exact, [case])[0].float().cpu() for case in cases]
+    except Exception as error:  # a kernel that does not compile or run is a finding too
+        return Stage(name, False, limit=limit, note=_describe(error))
+    if not all(output.isfinite().all() for output in together + alone):
+        return Stage(name, False, limit=limit, note="the numbers are not finite")
+    if not all(output.std() > 0 for output in alone):
+        return Stage(name, False, limit=limit, note="the output is constant")
+    pairs = zip(together, alone, strict=True)
+    worst = max(float((ours - true).square().mean().sqrt() / true.std()) for ours, true in pairs)
+    return Stage(name, worst <= limit, worst, limit)
+
+
+def _speak(engine: Engine) -> Stage:
+    name = "whole sentence"
+    try:
+        speech = engine.speak(_SENTENCE, seed=0, sampling=Sampling(max_tokens=_SENTENCE_TOKENS))
+    except Exception as error:
+        return Stage(name, False, note=_describe(error))
+    if not (len(speech.samples) and speech.samples.std() > _SILENT_SPREAD):  # NaN fails too
+        return Stage(name, False, note="the speech is silent")
+    return Stage(name, True, note=f"{speech.duration_s:.1f} s, finite and not silent")
+
+
+def _describe(error: Exception) -> str:
+    detail = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {detail}"
+
+
+def _run_lm(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    """Log-probabilities after each speech token. The last few are fed one at a time."""
+    lm, device = networks.lm, networks.lm.placement.device
+    pages = np.zeros((len(cases), PAGES_PER_SLOT), np.int64)
+    members, rows, start, num_pages = [], [], 0, 1
+    for case, own in zip(cases, pages, strict=True):
+        ids = np.concatenate([case.text_ids, case.tokens[:-_DECODE_STEPS] + lm.speech_offset])
+        count = -(-(len(ids) + _DECODE_STEPS) // PAGE_TOKENS)
+        own[:count] = num_pages + np.arange(count)[::-1]  # out of order, as in a busy engine
+        at = np.arange(len(ids))
+        rows.append(np.stack([ids, at, own[at // PAGE_TOKENS] * PAGE_TOKENS + at % PAGE_TOKENS]))
+        members.append(Member(start, len(ids), chunk=1))
+        start, num_pages = start + len(ids), num_pages + count
+
+    cache, table = lm.new_cache(num_pages), upload(pages, device)
+    packing = Packing.build(members, sum(count_blocks(m.length) for m in members), device)
+    all_ids, positions, cells = (upload(row, device) for row in np.hstack(rows, dtype=np.int64))
+    prefilled = lm.logits(lm.prefill(all_ids, positions, cells, packing, cache))
+    decoded = []
+    for step in range(_DECODE_STEPS):
+        tokens = upload(np.array([case.tokens[step - _DECODE_STEPS] for case in cases]), device)
+        positions = upload(np.array([m.length + step for m in members], np.int64), device)
+        decoded.append(lm.logits(lm.decode(tokens, positions, table, cache)))
+    results = []
+    for case, member, last in zip(cases, members, torch.stack(decoded, 1), strict=True):
+        first = prefilled[member.start + len(case.text_ids) : member.start + member.length]
+        results.append(torch.cat([first, last])[:, : lm.num_classes].float().log_softmax(-1))
+    return results
+
+
+def _prefill(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    return [output[:-_DECODE_STEPS] for output in _run_lm(networks, cases)]
+
+
+def _decode(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    return [output[-_DECODE_STEPS:] for output in _run_lm(networks, cases)]
+
+
+def _means(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    means, starts = networks.flow.encoder([Tokens(c.tokens, 0, c.chunked) for c in cases], Runner())
+    return [
+        means[start : start + FRAMES_PER_TOKEN * len(case.tokens)]
+        for start, case in zip(starts, cases, strict=True)
+    ]
+
+
+def _mel(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    frames = FRAMES_PER_TOKEN * _PROMPT_TOKENS
+    batch = [Utterance(Tokens(c.tokens, 0, c.chunked), c.mel[:frames], c.speaker) for c in cases]
+    return networks.flow(batch, Runner())
+
+
+def _waveform(networks: Networks, cases: Sequence[_Case]) -> list[Tensor]:
+    """From the clips' own mel: after a 16-bit one the phase would differ, and so every sample."""
+    mels = [upload(case.mel[:_VOCODER_FRAMES], networks.vocoder.device) for case in cases]
+    samples = networks.vocoder([Excerpt(mel, 0, len(mel), 0) for mel in mels], Runner(), 256)
+    return list(samples.split([len(mel) for mel in mels]))
+
+
+# The errors are those of the full-size stand-in with every intermediate result rounded.
+_COMPARISONS = (
+    _Comparison("language model prefill", "language model", _prefill, 0.021, 0.0025),
+    _Comparison("language model decode", "language model", _decode, 0.021, 0.0025),
+    _Comparison("flow encoder", "flow", _means, 0.011, 0.0014),
+    _Comparison("flow mel", "flow", _mel, 0.015, 0.0019),
+    _Comparison("vocoder", "vocoder", _waveform, 0.0095, 0.0012),
+)
