@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from vocable.cli.bench import bench
 from vocable.cli.check import check
 from vocable.cli.convert import convert
 from vocable.cli.download import download
@@ -14,6 +15,7 @@ app.command()(say)
 app.command()(convert)
 app.command()(download)
 app.command()(check)
+app.command()(bench)
 
 
 def _show_version(asked: bool) -> None:

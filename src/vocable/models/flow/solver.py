@@ -107,9 +107,9 @@ class Flow:
             known[rows][: len(prompt)] = prompt
             results.append(slice(rows.start + len(prompt), rows.stop))
             for branch in range(2):
-                past, keep = (p[branch] if p else None for p in (utterance.past, utterance.keep))
+                read, fill = (p[branch] if p else None for p in (utterance.past, utterance.keep))
                 start = member.start + branch * size.rows
-                branches.append(member._replace(start=start, past=past, keep=keep))
+                branches.append(member._replace(start=start, past=read, keep=fill))
 
         frames, mean_rows, owners = upload(sources, self.device)
         speakers = F.normalize(upload(np.stack([u.speaker for u in batch]), self.device))

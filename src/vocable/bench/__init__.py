@@ -1,0 +1,1 @@
+"""The workload and the measurements behind each published figure."""

@@ -1,0 +1,162 @@
+"""One function for each benchmark. All go through the public engine."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from itertools import cycle
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from vocable.audio.encode import save
+from vocable.bench.listener import Heard, listen
+from vocable.bench.workload import CLIP_RATE, TOKENS_PER_S, Row, Workload, duration_s
+from vocable.engine.engine import Engine
+from vocable.engine.request import Request
+from vocable.engine.speech import Chunk, Speech
+from vocable.errors import SynthesisError
+
+Figures = dict[str, Any]
+
+_ONE_CLIENT_ROWS = 32
+_NEW_CLIP_S = 5
+_FILE_THREADS = 4
+_LOADS = (1, 4, 16, 32, 64, 128, 256)
+
+
+def _times_real_time(speeches: Iterable[Speech], rows: list[Row]) -> float:
+    started_at = time.perf_counter()
+    made_s = sum(speech.duration_s for speech in speeches)
+    elapsed_s = time.perf_counter() - started_at
+    if abs(made_s - duration_s(rows)) > 0.01:
+        raise SynthesisError(f"The benchmark made {made_s} s of audio, not {duration_s(rows)} s.")
+    return round(made_s / elapsed_s, 2)
+
+
+def offline(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    runs = []
+    for _ in range(3):
+        requests = [load.request(row, load.voice(row)) for row in rows]
+        runs.append(_times_real_time(engine.speak_many(requests), rows))
+    return {"offline_x": statistics.median(runs), "offline_runs_x": runs}
+
+
+def files(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    with TemporaryDirectory() as name, ThreadPoolExecutor(_FILE_THREADS) as pool:
+        folder = Path(name)
+        for row in rows:
+            clip = load.clip(row.prompt_speech_tokens / TOKENS_PER_S)
+            save(folder / f"prompt-{row.id}.wav", clip, CLIP_RATE)
+
+        def read(row: Row) -> Request:
+            transcript = load.text(row.prompt_text_tokens)
+            return load.request(row, engine.voice(folder / f"prompt-{row.id}.wav", transcript))
+
+        def write(row: Row, speech: Speech) -> Speech:
+            speech.save(folder / f"{row.id}.wav")
+            return speech
+
+        def written() -> Iterator[Speech]:
+            yield from pool.map(write, rows, engine.speak_many(pool.map(read, rows)))
+
+        return {"files_x": _times_real_time(written(), rows)}
+
+
+def single(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    rows = rows[:_ONE_CLIENT_ROWS]
+    requests = [load.request(row, load.voice(row)) for row in rows]
+    return {"single_x": _times_real_time(map(engine.speak, requests), rows)}
+
+
+def first_audio(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    requests = load.in_saved_voices(rows[:_ONE_CLIENT_ROWS])
+    _meet_saved_voices(engine, load, rows)
+    heard = [listen(partial(engine.stream, request)) for request in requests]
+    return {"first_audio_ms": _first_ms(heard, 50), "first_audio_dry": _num_dry(heard)}
+
+
+def new_voice(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    def stream(row: Row, clip: np.ndarray) -> Iterator[Chunk]:
+        voice = engine.voice((clip, CLIP_RATE), load.text(row.prompt_text_tokens))
+        return engine.stream(load.request(row, voice))
+
+    heard = [
+        listen(partial(stream, row, load.clip(_NEW_CLIP_S))) for row in rows[:_ONE_CLIENT_ROWS]
+    ]
+    return {"first_audio_new_voice_ms": _first_ms(heard, 50), "new_voice_dry": _num_dry(heard)}
+
+
+def streams(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    _meet_saved_voices(engine, load, rows)
+    found = _closed_loop(engine, load.in_saved_voices(rows), 64)
+    return {"streams_64_x": found["x"], "streams_64": found}
+
+
+def loads(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    _meet_saved_voices(engine, load, rows)
+    curve = [_closed_loop(engine, load.in_saved_voices(rows[: 12 + 4 * n]), n) for n in _LOADS]
+    return {"loads": curve}
+
+
+def beside_corpus(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    """16 callers stream while the same engine speaks the workload over and over."""
+    _meet_saved_voices(engine, load, rows)
+    corpus, stop = [load.request(row, load.voice(row)) for row in rows], threading.Event()
+
+    def speak_corpus() -> float:
+        made_s, started_at = 0.0, time.perf_counter()
+        with closing(engine.speak_many(cycle(corpus))) as speeches:
+            while not stop.is_set():
+                made_s += next(speeches).duration_s
+        return made_s / (time.perf_counter() - started_at)
+
+    with ThreadPoolExecutor(1) as pool:
+        corpus_x = pool.submit(speak_corpus)
+        try:
+            found = _closed_loop(engine, load.in_saved_voices(rows[:128]), 16, pause_s=0.5)
+        finally:
+            stop.set()
+        return {"beside_corpus": found | {"corpus_x": round(corpus_x.result(), 2)}}
+
+
+def _meet_saved_voices(engine: Engine, load: Workload, rows: list[Row]) -> None:
+    for voice in load.saved[: len(rows)]:
+        list(engine.stream(load.request(rows[-1]._replace(speech_tokens=5), voice)))
+
+
+def _closed_loop(
+    engine: Engine, requests: Sequence[Request], num_callers: int, pause_s: float = 0.0
+) -> Figures:
+    def call(request: Request) -> Heard:
+        time.sleep(pause_s)
+        return listen(partial(engine.stream, request))
+
+    started_at = time.perf_counter()
+    with ThreadPoolExecutor(num_callers) as pool:
+        heard = list(pool.map(call, requests))
+    elapsed_s = time.perf_counter() - started_at
+    return {
+        "callers": num_callers,
+        "requests": len(requests),
+        "x": round(sum(one.duration_s for one in heard) / elapsed_s, 2),
+        "first_audio_p50_ms": _first_ms(heard, 50),
+        "first_audio_p90_ms": _first_ms(heard, 90),
+        "dry": _num_dry(heard),
+    }
+
+
+def _first_ms(heard: Sequence[Heard], percentile: int) -> float:
+    return round(1000 * float(np.percentile([one.first_audio_s for one in heard], percentile)), 1)
+
+
+def _num_dry(heard: Sequence[Heard]) -> int:
+    return sum(one.ran_dry for one in heard)
+
+
+Benchmark = Callable[[Engine, Workload, list[Row]], Figures]

@@ -1,0 +1,82 @@
+"""Running benchmarks, and recording what they ran on."""
+
+import platform
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import torch
+
+from vocable.bench import figures
+from vocable.bench.figures import Benchmark, Figures
+from vocable.bench.stages import stages
+from vocable.bench.workload import Workload, duration_s
+from vocable.engine.budget import GIB
+from vocable.engine.engine import Engine
+from vocable.errors import InputError
+
+BENCHMARKS: dict[str, Benchmark] = {
+    "offline": figures.offline,
+    "stages": stages,
+    "files": figures.files,
+    "single": figures.single,
+    "first-audio": figures.first_audio,
+    "new-voice": figures.new_voice,
+    "streams": figures.streams,
+    "loads": figures.loads,
+    "beside-corpus": figures.beside_corpus,
+}
+
+
+def choose(names: Sequence[str]) -> list[str]:
+    """All of them, if none is named."""
+    for name in names:
+        if name not in BENCHMARKS:
+            raise InputError(
+                f"There is no benchmark {name!r}; choose from {', '.join(BENCHMARKS)}."
+            )
+    return list(names or BENCHMARKS)
+
+
+def measure(engine: Engine, names: Sequence[str], num_rows: int | None) -> Iterator[Figures]:
+    """The setting, then each benchmark's figures as they come."""
+    load, networks = Workload(engine), engine._pipeline.networks
+    device = networks.flow.device
+    is_cuda = device.type == "cuda"
+    rows = load.rows[: num_rows or (None if is_cuda else 2)]
+    yield {
+        "device": torch.cuda.get_device_name(device) if is_cuda else str(device),
+        "kernels": networks.lm.ops.__name__.rpartition(".")[2],
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "rows": len(rows),
+        "audio_s": duration_s(rows),
+    }
+    with _watching_memory(device) as peak:
+        others = load.rows[-64:] if is_cuda else [load.rows[-1]._replace(speech_tokens=5)]
+        list(engine.speak_many(load.request(row, load.voice(row)) for row in others))
+        for name in names:
+            yield BENCHMARKS[name](engine, load, rows)
+    if peak:
+        yield peak
+
+
+@contextmanager
+def _watching_memory(device: torch.device) -> Iterator[Figures]:
+    """The most that the driver reported in use on the card, by any program."""
+    peak: Figures = {}
+    stop = threading.Event()
+
+    def watch() -> None:
+        while device.type == "cuda" and not stop.wait(0.2):
+            free, total = torch.cuda.mem_get_info(device)
+            used = round((total - free) / GIB, 2)
+            peak["gpu_memory_gib"] = max(used, peak.get("gpu_memory_gib", 0))
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        stop.set()
+        watcher.join()

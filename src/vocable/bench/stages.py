@@ -1,0 +1,77 @@
+"""Where the offline workload's time goes: each stage alone, in the engine's own batches."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import TypeVar
+
+import numpy as np
+import torch
+
+from vocable.bench.figures import Figures
+from vocable.bench.workload import Row, Workload
+from vocable.engine.engine import Engine
+from vocable.engine.job import Job
+from vocable.engine.pipeline import Pipeline
+from vocable.errors import VocableError
+from vocable.models.flow.encoder import Tokens
+from vocable.models.flow.solver import Utterance
+from vocable.models.vocoder.windows import Excerpt
+from vocable.models.voice.encoder import VoiceFeatures
+
+Result = TypeVar("Result")
+
+
+def stages(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    """The engine must be idle, since this drives its parts from the calling thread."""
+    pipeline, jobs = engine._pipeline, []
+    for row in rows:
+        request = load.request(row, load.voice(row))
+        (segment,) = engine._script(request).speak(request.text)
+        assert isinstance(segment.voice._source, VoiceFeatures)
+        jobs.append(Job(segment, None, 0))
+        jobs[-1].features = segment.voice._source
+    flow, vocoder, run = pipeline.networks.flow, pipeline.networks.vocoder, pipeline.runners[1]
+    seconds = dict.fromkeys(("lm", "flow", "vocoder"), 0.0)
+
+    def timed(stage: str, work: Callable[..., Result], *args: object) -> Result:
+        started_at = time.perf_counter()
+        result = work(*args)
+        if flow.device.type != "cpu":
+            torch.accelerator.synchronize(flow.device)
+        seconds[stage] += time.perf_counter() - started_at
+        return result
+
+    timed("lm", _decode, pipeline, jobs)
+    with torch.inference_mode():
+        for batch in _batches(pipeline, jobs):
+            excerpts = [Excerpt(mel, 0, len(mel), 0) for mel in timed("flow", flow, batch, run)]
+            timed("vocoder", vocoder, excerpts, run, pipeline.budget.vocoder_frames)
+    return {"stages_s": {stage: round(spent, 3) for stage, spent in seconds.items()}}
+
+
+def _decode(pipeline: Pipeline, jobs: list[Job]) -> None:
+    decoder = pipeline.decoder
+    while (jobs := [job for job in jobs if not job.has_all_tokens]) or decoder.num_queued:
+        if jobs and decoder.num_queued < 2:
+            decoder.advance(jobs, gently=False)
+        for job, tokens, ended in decoder.collect():
+            if isinstance(tokens, VocableError):
+                raise tokens
+            job.tokens += tokens
+            job.has_all_tokens = ended
+
+
+def _batches(pipeline: Pipeline, jobs: list[Job]) -> Iterator[list[Utterance]]:
+    renderer = pipeline.renderer
+    while jobs:
+        batch: list[Utterance] = []
+        room, rest = renderer.capacity(None), []
+        for job in jobs:
+            if (cost := renderer.cost(job, len(job.tokens))) > room and batch:
+                rest.append(job)
+                continue
+            voice, room = job.features, room - cost
+            tokens = Tokens(np.concatenate([voice.tokens, job.tokens]), 0, chunked=False)
+            batch.append(Utterance(tokens, voice.mel, voice.speaker))
+        yield batch
+        jobs = rest

@@ -1,0 +1,76 @@
+"""512 requests of fixed sizes. Their content is arbitrary: only token counts affect speed."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vocable.engine.engine import Engine
+from vocable.engine.request import Request, Sampling
+from vocable.engine.voice import Voice
+from vocable.errors import ModelError
+from vocable.models.voice.encoder import VoiceFeatures
+from vocable.models.voice.speech_tokenizer import NUM_CODES
+
+NUM_SAVED_VOICES = 16
+TOKENS_PER_S = 25
+CLIP_RATE = 24_000
+_FILE = Path(__file__).parents[1] / "data/workload.jsonl"
+
+
+class Row(NamedTuple):
+    id: int
+    prompt_text_tokens: int
+    text_tokens: int
+    prompt_speech_tokens: int
+    speech_tokens: int
+
+
+def read_rows() -> list[Row]:
+    return [Row(**json.loads(line)) for line in _FILE.read_text(encoding="utf-8").splitlines()]
+
+
+def duration_s(rows: list[Row]) -> float:
+    return sum(row.speech_tokens for row in rows) / TOKENS_PER_S
+
+
+class Workload:
+    def __init__(self, engine: Engine) -> None:
+        self._count_tokens = engine._prompts.count_tokens
+        self._random = np.random.default_rng(0)
+        self._texts: dict[int, str] = {}
+        self.rows = read_rows()
+        self.saved = [self.voice(row, f"row-{row.id}") for row in self.rows[:NUM_SAVED_VOICES]]
+
+    def text(self, num_tokens: int) -> str:
+        if num_tokens not in self._texts:
+            candidates = ("A" + " a" * count + "." for count in range(num_tokens))
+            fitting = (text for text in candidates if self._count_tokens(text) == num_tokens)
+            if not (text := next(fitting, "")):
+                raise ModelError("This model's tokenizer cannot make the workload's texts.")
+            self._texts[num_tokens] = text
+        return self._texts[num_tokens]
+
+    def voice(self, row: Row, name: str | None = None) -> Voice:
+        """A voice that the engine has never met, with its features ready."""
+        count, random = row.prompt_speech_tokens, self._random
+        features = VoiceFeatures(
+            random.integers(NUM_CODES, size=count, dtype=np.int32),
+            random.normal(-4, 1, (2 * count, 80)).astype(np.float32),
+            random.normal(size=192).astype(np.float32),
+        )
+        transcript, key = self.text(row.prompt_text_tokens), random.bytes(16).hex()
+        return Voice(transcript=transcript, name=name, _key=key, _source=features)
+
+    def clip(self, clip_s: float) -> np.ndarray:
+        """New noise at `CLIP_RATE`."""
+        return self._random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
+
+    def request(self, row: Row, voice: Voice) -> Request:
+        """The real sampler runs, with the stop tokens barred until the row's length."""
+        length = Sampling(min_tokens=row.speech_tokens, max_tokens=row.speech_tokens)
+        return Request(self.text(row.text_tokens), voice, seed=row.id, sampling=length)
+
+    def in_saved_voices(self, rows: list[Row]) -> list[Request]:
+        return [self.request(row, self.saved[row.id % len(self.saved)]) for row in rows]

@@ -1,0 +1,53 @@
+import json
+
+import numpy as np
+import pytest
+
+from vocable import Chunk, Engine
+from vocable.bench.listener import listen
+from vocable.bench.workload import Workload, duration_s, read_rows
+from vocable.cli import main
+
+
+def test_the_workload_is_the_published_one():
+    rows, random = read_rows(), np.random.RandomState(0)
+    sizes = [(random.randint(75, 151), random.randint(75, 251)) for _ in range(512)]
+    assert [(row.prompt_speech_tokens, row.speech_tokens) for row in rows] == sizes
+    assert duration_s(rows) == 3360.88
+
+
+def test_each_request_has_its_rows_token_counts():
+    with Engine.load("mini", device="cpu") as engine:
+        load = Workload(engine)
+        for row in load.rows:
+            request = load.request(row, load.voice(row))
+            (segment,) = engine._script(request).speak(request.text)
+            assert len(segment.source.ids) == row.prompt_text_tokens + row.text_tokens + 2
+            assert segment.source.continues_voice
+
+
+@pytest.mark.parametrize(
+    ("times", "first_audio_s", "ran_dry"),
+    [([0, 1, 2, 2.5], 2, False), ([0, 1, 2, 2.7], 2, True)],
+)
+def test_playback_starts_once_there_is_enough_to_hear(times, first_audio_s, ran_dry):
+    chunk = Chunk(samples=np.zeros(3), sample_rate=10, segment=0, text="", tokens=np.zeros(0))
+    heard = listen(lambda: [chunk] * 3, iter(times).__next__)
+    assert heard == (first_audio_s, pytest.approx(0.9), ran_dry)
+
+
+def test_the_command_reports_each_figure(capsys):
+    names = ["offline", "stages", "files", "single", "first-audio", "new-voice", "streams"]
+    assert (
+        main(["bench", *names, "--model", "mini", "--device", "cpu", "--rows", "1", "--json"]) == 0
+    )
+    found = json.loads(capsys.readouterr().out)
+    keys = ["offline_x", "files_x", "single_x", "first_audio_ms", "first_audio_new_voice_ms"]
+    assert all(found[key] > 0 for key in [*keys, "streams_64_x"])
+    assert set(found["stages_s"]) == {"lm", "flow", "vocoder"}
+    assert found["audio_s"] == 122 / 25
+
+
+def test_an_unknown_benchmark_is_refused(capsys):
+    assert main(["bench", "fastest"]) == 2
+    assert "choose from offline" in capsys.readouterr().err

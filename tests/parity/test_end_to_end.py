@@ -1,0 +1,88 @@
+import numpy as np
+import torch
+
+from tests.parity.cases import cases
+from tests.support.paths import REFERENCE
+from vocable import Sampling, Voice
+from vocable.engine.job import Job, Segment, Span
+from vocable.engine.playback import Playback
+from vocable.engine.renderer import Renderer
+from vocable.models.voice.encoder import VoiceFeatures
+
+HALF = "fp16_pure"
+
+
+class Listening:
+    """The real vocoder, which remembers the last mel that it was given."""
+
+    def __init__(self, vocoder):
+        self._vocoder = vocoder
+
+    def __getattr__(self, name):
+        return getattr(self._vocoder, name)
+
+    def __call__(self, batch, run, max_frames):
+        self.mel = batch[0].mel.T.cpu()
+        return self._vocoder(batch, run, max_frames)
+
+
+def render(model, features, tokens, ends=(), *, speed=1.0, full_mask_ending=False):
+    """The mel and the samples of given tokens: whole, or streamed in spans that stop at `ends`."""
+    vocoder = Listening(model.vocoder)
+    renderer = Renderer(
+        model.flow, vocoder, model.run, max_frames=4224, vocoder_frames=512, prefix_bytes=0
+    )
+    voice = Voice(transcript=None, _key="", _source=features)
+    segment = Segment(0, "", voice, np.zeros(0), 0, speed, full_mask_ending, (), False)
+    job = Job(segment, Playback() if ends else None, 0, tokens=tokens.tolist())
+    job.features, pieces = features, []
+    for start, end in zip((0, *ends), (*ends, len(tokens)), strict=True):
+        assert renderer.submit([Span(job, start, end, last=end == len(tokens))])
+        while renderer.num_queued:
+            pieces += [samples for _, samples in renderer.collect()]
+    return vocoder.mel, np.concatenate(pieces)
+
+
+def features_of(case):
+    return VoiceFeatures(
+        case["prompt_tokens"].int().numpy(), case["prompt_mel"].T.numpy(), case["speaker"].numpy()
+    )
+
+
+@cases("token2wav", stream=False)
+def test_tokens_to_audio(case, model):
+    mel, wave = render(model, features_of(case), case["tokens"], speed=case.params["speed"])
+    case.check("mel", mel, model.half(HALF))
+    case.check("chunk_frames", [mel.shape[1]])
+    case.check("chunk_samples", [len(wave)])
+    if not model.fast:  # a 16-bit mel shifts the phase, so samples cannot be compared
+        case.check("wave", wave)
+
+
+@cases("flow", mask="chunked")
+def test_a_stream_has_the_chunked_mel(case, model):
+    num_prompt, num_new = len(case["prompt_tokens"]), len(case["tokens"])
+    ends = range(25 + -num_prompt % 25, num_new - 2, 50)
+    mel, wave = render(model, features_of(case), case["tokens"], ends)
+    assert ends
+    assert len(wave) == 960 * num_new
+    case.check("mel", mel, model.half(HALF))
+
+
+@cases("token2wav", stream=True)
+def test_the_full_mask_ending_has_the_original_streamed_mel(case, model):
+    ends = (torch.cumsum(case["chunk_frames"][:-1], 0) // 2).tolist()
+    mel, _ = render(model, features_of(case), case["tokens"], ends, full_mask_ending=True)
+    case.check("mel", mel, model.half(HALF))
+
+
+@cases("tts")
+def test_text_to_audio(case, model):
+    engine = model.engine
+    voice = engine.voice(REFERENCE / case.params["file"], case.params["prompt_text"])
+    (features,) = model.voice_encoder.encode([voice._waves])
+    case.check("mel", render(model, features, case["tokens"])[0], model.half(HALF))
+    if not model.fast:
+        speech = engine.speak(case.params["text"], voice, sampling=Sampling(temperature=0))
+        case.check("tokens", speech.tokens)
+        case.check("wave", speech.samples)
