@@ -7,7 +7,9 @@ _PAUSE_FRAMES = 5
 
 
 def cut_at_pauses(samples: np.ndarray, rate: int, max_duration_s: float) -> list[np.ndarray]:
-    """Consecutive pieces of at most `max_duration_s`; if it is cut, of at least a quarter of that."""
+    """Consecutive pieces of at most `max_duration_s` and, if cut, at least a quarter of that."""
+    if len(samples) <= max_duration_s * rate:
+        return [samples]
     frame = round(_FRAME_S * rate)
     longest, count = int(max_duration_s / _FRAME_S), len(samples) // frame
     frames = samples[: count * frame].reshape(count, frame)

@@ -23,6 +23,8 @@ def read_text(text: str | None, file: Path | None, *, live: bool = False) -> str
         if live and file is None:
             return _once_begun(pieces)
         text = "".join(pieces)
+    elif any("\udc80" <= letter <= "\udcff" for letter in text):  # bytes Python could not decode
+        raise InputError("Cannot read the text argument: it is not UTF-8 text.")
     _check_speakable(text)
     return text
 

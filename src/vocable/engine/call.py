@@ -1,7 +1,6 @@
 """The caller's side of a request: it keeps a window of segments in the engine, and reads them."""
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
@@ -14,9 +13,6 @@ from vocable.engine.playback import Playback
 from vocable.engine.speech import Chunk
 
 _STREAM_WINDOW = 4  # segments made ahead of a stream's reader
-# Each segment that a caller already has in the engine puts its next one back by this much, so
-# that a short request overtakes a book.
-_COURTESY_S = 0.02
 
 
 class Call:
@@ -38,7 +34,7 @@ class Call:
         self._waiting: deque[Segment] = deque()
         self._open: deque[Job] = deque()
         self._order: Channel[Job | None] = Channel()
-        self._ending: list[Exception | None] = []
+        self._ending: list[BaseException | None] = []
         self._room: Future[None] = Future()
         self._reading: Job | None = None
         self._num_tokens = 0  # read so far of that job
@@ -53,7 +49,7 @@ class Call:
             self._top_up()
         return room
 
-    def finish(self, error: Exception | None = None) -> None:
+    def finish(self, error: BaseException | None = None) -> None:
         """No more will be added. The reader gets `error` after the audio that precedes it."""
         with self._lock:
             self._ending.append(error)
@@ -93,8 +89,7 @@ class Call:
         if self.closed:
             self._waiting.clear()
         while self._waiting and len(self._open) < self._window:
-            rank = time.monotonic() + _COURTESY_S * (self._num_ahead + len(self._open))
-            job = Job(self._waiting.popleft(), self._playback, rank)
+            job = Job(self._waiting.popleft(), self._playback, self._num_ahead + len(self._open))
             self._open.append(job)
             self._order.put(job)
             self._submit(job)

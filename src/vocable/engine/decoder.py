@@ -9,6 +9,7 @@ from torch import Tensor
 from vocable.engine.graphs import Graphs
 from vocable.engine.job import Job, Prompt
 from vocable.engine.lane import Lane
+from vocable.engine.limit import Limit
 from vocable.engine.pages import Pages, Seat
 from vocable.errors import SynthesisError, VocableError
 from vocable.kernels.decoding import MAX_WINDOW, NOT_FINITE, PAGE_TOKENS, Counter, Slots
@@ -41,7 +42,7 @@ class Decoder:
         self._lm, self._run, self._device = lm, run, lm.placement.device
         self._lane: Lane[_Batch] = Lane(self._device, urgent=True)
         self._steps = _BURST_STEPS if self._device.type == "cuda" else 1
-        self._max_rows, self._max_prefill = num_slots, _PREFILL_LADDER[-1]
+        self._max_rows, self._max_prefill = Limit(num_slots), Limit(_PREFILL_LADDER[-1])
         self._ladder = [rung for rung in _DECODE_LADDER if rung <= num_slots]
         self._pages = Pages(num_slots, num_pages)
         self._seats: dict[Job, Seat] = {}
@@ -65,11 +66,11 @@ class Decoder:
                 self._decode([0])
 
             with self._lane.entered():
-                self._run.rehearse(work, self._max_prefill)
+                self._run.rehearse(work, self._max_prefill.value)
 
     def advance(self, jobs: Sequence[Job], gently: bool) -> None:
-        budget = min(self._max_prefill, _GENTLE_PREFILL) if gently else self._max_prefill
-        batch, newcomers = self._seat(jobs[: self._max_rows], budget)
+        budget = min(self._max_prefill.value, _GENTLE_PREFILL if gently else _PREFILL_LADDER[-1])
+        batch, newcomers = self._seat(jobs[: self._max_rows.value], budget)
         try:
             with self._lane.entered():
                 if self._pages.changed:
@@ -77,16 +78,20 @@ class Decoder:
                     self._pages.changed = False
                 if newcomers:
                     self._start(newcomers)
+                    newcomers = []
                 self._lane.send_back(self._decode([seat.slot for _, seat in batch]), batch)
         except torch.OutOfMemoryError:
-            for job, _ in batch:
+            at_fault = newcomers or batch  # a failed prefill leaves the others as they were
+            for job, _ in at_fault:
                 self.release(job)
-            if len(batch) == 1:
-                self._failed.append(batch[0][0])
-            elif len(newcomers) > 1:
-                self._max_prefill = max(1, sum(seat.num_positions for _, seat in newcomers) // 2)
+            if len(at_fault) == 1:
+                self._failed.append(at_fault[0][0])
+            elif newcomers:
+                self._max_prefill.lower(
+                    sum(s.num_positions - self._steps for _, s in newcomers) // 2
+                )
             else:
-                self._max_rows = len(batch) // 2
+                self._max_rows.lower(len(batch) // 2)
 
     def collect(self) -> Iterator[tuple[Job, list[int] | VocableError, bool]]:
         while self._failed:
@@ -111,7 +116,9 @@ class Decoder:
 
     def _seat(self, jobs: Sequence[Job], prefill_budget: int) -> tuple[_Batch, _Batch]:
         """Make room for a burst of the first jobs. Returns them, and those that are new."""
-        pages, batch, newcomers = self._pages, [], []
+        pages = self._pages
+        batch: _Batch = []
+        newcomers: _Batch = []
         yielding: list[Job] | None = None  # seated jobs, the least urgent last
         for i, job in enumerate(jobs):
             seat = self._seats.get(job)

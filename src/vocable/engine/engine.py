@@ -240,7 +240,7 @@ class Engine:
 def _request(text: Any, voice: Voice | str | None, options: dict[str, Any]) -> Request:
     if not isinstance(text, Request):
         return Request(text, voice, **options)
-    return replace(text, **options, **({} if voice is None else {"voice": voice}))
+    return replace(text, voice=text.voice if voice is None else voice, **options)
 
 
 def _chunks(call: Call) -> Generator[Chunk, None, None]:

@@ -19,7 +19,7 @@ def feed(call: Call, script: Script, pieces: Iterable[str]) -> None:
             if call.closed:
                 return
         call.add(_last_segments(script, gatherer))
-    except Exception as error:
+    except BaseException as error:  # or the reader would wait for ever
         call.finish(error)
     else:
         call.finish()
@@ -31,7 +31,10 @@ async def afeed(call: Call, script: Script, pieces: AsyncIterable[str]) -> None:
         async for piece in pieces:
             await asyncio.wrap_future(call.add(_segments(script, gatherer, piece)))
         call.add(_last_segments(script, gatherer))
-    except Exception as error:
+    except (
+        Exception,
+        asyncio.CancelledError,
+    ) as error:  # what the producer awaits may be cancelled
         call.finish(error)
     else:
         call.finish()

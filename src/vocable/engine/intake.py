@@ -8,6 +8,7 @@ import torch
 
 from vocable.engine.job import Job
 from vocable.engine.lane import Lane
+from vocable.engine.limit import Limit
 from vocable.engine.voice_cache import VoiceCache
 from vocable.errors import SynthesisError, VocableError
 from vocable.models.voice.encoder import VoiceEncoder, VoiceFeatures
@@ -25,7 +26,7 @@ class Intake:
         max_clips: int,
         forward: Callable[[Job], None],
     ) -> None:
-        self._encoder, self._max_clips, self._forward = encoder, max_clips, forward
+        self._encoder, self._max_clips, self._forward = encoder, Limit(max_clips), forward
         self._lane: Lane[None] = Lane(device, urgent=True)
         self._cache: VoiceCache[VoiceFeatures] = VoiceCache(_CACHED_VOICES)
         self._changed = threading.Condition()
@@ -78,7 +79,7 @@ class Intake:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
             streamed = [job for job in self._waiting if job.playback]
-            return [] if self._closed else (streamed or self._waiting)[: self._max_clips]
+            return [] if self._closed else (streamed or self._waiting)[: self._max_clips.value]
 
     def _prepare(self, batch: Sequence[Job]) -> dict[Job, VocableError | None]:
         """A batch that fails is tried again in halves, so that only the job at fault fails."""
@@ -91,7 +92,7 @@ class Intake:
                 reason = str(error).partition("\n")[0]
                 return {batch[0]: SynthesisError(f"The audio could not be analysed: {reason}")}
             if isinstance(error, torch.OutOfMemoryError):
-                self._max_clips = len(batch) // 2
+                self._max_clips.lower(len(batch) // 2)
         return self._prepare(batch[: len(batch) // 2]) | self._prepare(batch[len(batch) // 2 :])
 
     def _encode(self, jobs: Sequence[Job]) -> None:

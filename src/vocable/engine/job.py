@@ -58,9 +58,10 @@ class Job:
 
     segment: Segment
     playback: "Playback | None"  # None unless streamed
-    rank: float  # among jobs that are not streamed, the lowest goes first
+    num_ahead: int  # segments that its caller already has in the engine
     output: Channel[Piece] = field(default_factory=Channel)
     cancelled: bool = False
+    rank: int = 0  # among jobs that are not streamed, the lowest goes first
     features: VoiceFeatures = field(init=False)
     tokens: list[int] = field(default_factory=list)
     has_all_tokens: bool = False

@@ -15,8 +15,8 @@ Label = TypeVar("Label")
 
 class _Transfer(NamedTuple):
     host: Tensor
-    done: torch.cuda.Event | None
-    queued_at: float
+    events: tuple[torch.cuda.Event, torch.cuda.Event] | None  # before and after the work
+    host_s: float
 
 
 class Lane(Generic[Label]):
@@ -26,7 +26,8 @@ class Lane(Generic[Label]):
         is_cuda = device.type == "cuda"
         self._stream = torch.cuda.Stream(device, priority=-1 if urgent else 0) if is_cuda else None
         self._transfers: deque[tuple[_Transfer, Label]] = deque()
-        self._entered_at = self._free_at = 0.0
+        self._entered_at = 0.0
+        self._began: torch.cuda.Event
 
     def __len__(self) -> int:
         return len(self._transfers)
@@ -39,24 +40,36 @@ class Lane(Generic[Label]):
                 yield
             else:
                 with torch.cuda.device(self._stream.device), torch.cuda.stream(self._stream):
+                    self._began = _mark(self._stream)
                     yield
 
     def send_back(self, tensor: Tensor, label: Label) -> None:
         """Call this inside `entered`."""
         if self._stream is None:
-            host, done = tensor.cpu(), None
+            host, events = tensor.cpu(), None
         else:
             host = torch.empty(tensor.shape, dtype=tensor.dtype, pin_memory=True)
             host.copy_(tensor, non_blocking=True)
-            done = self._stream.record_event()
-        self._transfers.append((_Transfer(host, done, self._entered_at), label))
+            events = self._began, _mark(self._stream)
+        self._transfers.append(
+            (_Transfer(host, events, time.monotonic() - self._entered_at), label)
+        )
 
     def arrivals(self) -> Iterator[tuple[np.ndarray, Label, float]]:
         """What has come back, with the seconds for which it occupied the lane."""
         while self._transfers:
-            (host, done, queued_at), label = self._transfers[0]
-            if done and not done.query():
-                return
+            (host, events, duration_s), label = self._transfers[0]
+            if events:
+                began, done = events
+                if not done.query():
+                    return
+                # By the host's clock, the second of two results seen together took no time.
+                duration_s = began.elapsed_time(done) / 1000
             self._transfers.popleft()
-            started_at, self._free_at = max(queued_at, self._free_at), time.monotonic()
-            yield host.numpy(), label, self._free_at - started_at
+            yield host.numpy(), label, duration_s
+
+
+def _mark(stream: torch.cuda.Stream) -> torch.cuda.Event:
+    event = torch.cuda.Event(enable_timing=True)
+    event.record(stream)
+    return event

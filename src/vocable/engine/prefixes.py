@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from vocable.engine.job import Job
+from vocable.engine.limit import Limit
 from vocable.engine.voice_cache import VoiceCache
 from vocable.models.flow.solver import Flow, Prefix
 
@@ -20,13 +21,9 @@ class Prefixes:
     """A prefix is a by-product of a render: a named voice's first, another's second request."""
 
     def __init__(self, flow: Flow, max_bytes: int) -> None:
-        self._flow = flow
+        self._flow, self._max_bytes = flow, Limit(max_bytes)
         self._kept: VoiceCache[_Kept] = VoiceCache(max_bytes, _HOLD_S)
         self._heard: VoiceCache[bool] = VoiceCache(_REMEMBERED_VOICES)
-
-    @property
-    def num_bytes(self) -> int:
-        return self._kept.size
 
     def num_frames(self, job: Job) -> int:
         """The frames that a streamed span of this job need not compute."""
@@ -44,6 +41,7 @@ class Prefixes:
         self._heard.put(voice, True)
         num_frames = self._flow.prefix_frames(len(job.features.tokens))
         size = self._flow.prefix_bytes(num_frames)
+        self._kept.capacity = self._max_bytes.value
         if not (worthwhile and num_frames and self._kept.make_room(voice, size)):
             return None, None
         prefix = self._flow.new_prefix(num_frames)
@@ -57,6 +55,8 @@ class Prefixes:
             if not finite:
                 self._kept.discard(job.segment.voice)
 
-    def shrink(self) -> None:
-        self._kept.capacity = self._kept.size // 2
+    def shrink(self) -> bool:
+        """Drop them all, and keep fewer from now on. False if none could be kept anyway."""
+        size = self._kept.size
         self._kept.clear()
+        return self._max_bytes.lower(size // 2)

@@ -11,6 +11,8 @@ from torch import Tensor
 from vocable.engine.graphs import Graphs
 from vocable.engine.job import Job, Span
 from vocable.engine.lane import Lane
+from vocable.engine.limit import Limit
+from vocable.engine.pace import Pace
 from vocable.engine.prefixes import Prefixes
 from vocable.errors import SynthesisError, VocableError
 from vocable.kernels.packing import CONTEXT_ROWS
@@ -52,13 +54,13 @@ class Renderer:
         prefix_bytes: int,
     ) -> None:
         self._flow, self._vocoder, self._run = flow, vocoder, run
-        self._max_frames, self._vocoder_frames = max_frames, vocoder_frames
+        self._max_frames, self._vocoder_frames = Limit(max_frames), Limit(vocoder_frames)
         self._lane: Lane[_Batch] = Lane(flow.device, urgent=False)
         self._prefixes = Prefixes(flow, prefix_bytes)
         self._progress: dict[Job, _Progress] = {}
         self._failed: list[Span] = []
         self.num_ahead, self.sample_rate = flow.encoder.num_ahead, vocoder.source.sample_rate
-        self.frames_per_s = 0.0
+        self.pace = Pace()
 
     @property
     def num_queued(self) -> int:
@@ -73,11 +75,11 @@ class Renderer:
             def work() -> Tensor:
                 (mel,) = self._flow([utterance], self._run)
                 return self._vocoder(
-                    [Excerpt(mel, 0, len(mel), 0)], self._run, self._vocoder_frames
+                    [Excerpt(mel, 0, len(mel), 0)], self._run, self._vocoder_frames.value
                 )
 
             with self._lane.entered():
-                self._run.rehearse(work, self._max_frames)
+                self._run.rehearse(work, self._max_frames.value)
 
     def first_end(self, job: Job) -> int:
         frames = _FIRST_CHUNK_S * self.sample_rate / self._vocoder.hop + self._vocoder.reach
@@ -97,10 +99,10 @@ class Renderer:
         )
 
     def capacity(self, duration_s: float | None) -> int:
-        most = self._max_frames
+        most = self._max_frames.value
         if duration_s is not None:
-            most = min(most, int(duration_s * self.frames_per_s))
-        return max([LADDER[0], *(rung for rung in LADDER if rung <= most)])
+            most = min(most, int(duration_s * self.pace.frames_per_s))
+        return max((rung for rung in LADDER if rung <= most), default=max(1, most))
 
     def submit(self, spans: Sequence[Span]) -> bool:
         cost = sum(self.cost(span.job, span.end) for span in spans)
@@ -110,12 +112,11 @@ class Renderer:
                 self._lane.send_back(samples, _Batch(spans, lengths, cost))
             return True
         except torch.OutOfMemoryError:
-            can_shrink = self._prefixes.num_bytes or self._vocoder_frames > _MIN_VOCODER_FRAMES
-            self._prefixes.shrink()
-            self._vocoder_frames = max(_MIN_VOCODER_FRAMES, self._vocoder_frames // 2)
+            narrower = max(_MIN_VOCODER_FRAMES, self._vocoder_frames.value // 2)
+            shrank = self._prefixes.shrink() | self._vocoder_frames.lower(narrower)
             if len(spans) > 1:
-                self._max_frames = cost // 2
-            elif not can_shrink:
+                self._max_frames.lower(cost // 2)
+            elif not shrank:
                 self._failed += spans
                 return True
             return False
@@ -124,7 +125,8 @@ class Renderer:
         while self._failed:
             yield self._failed.pop(), SynthesisError("The device is out of memory.")
         for frames, batch, duration_s in self._lane.arrivals():
-            self._measure(batch.cost, duration_s)
+            if all(span.end for span in batch.spans):  # a span of no tokens takes no time
+                self.pace.record(batch.cost, duration_s)
             parts = np.split(frames, np.cumsum(batch.lengths)[:-1])
             for span, part in zip(batch.spans, parts, strict=True):
                 finite = math.isfinite(part.sum())
@@ -134,14 +136,6 @@ class Renderer:
 
     def release(self, job: Job) -> None:
         self._progress.pop(job, None)
-
-    def _measure(self, cost: int, duration_s: float) -> None:
-        """Small renders are bound by latency, so they can only prove that more is possible."""
-        rate = cost / max(duration_s, 1e-6)
-        if rate > self.frames_per_s:
-            self.frames_per_s = rate
-        elif cost > 0.03 * self.frames_per_s:
-            self.frames_per_s += 0.1 * (rate - self.frames_per_s)
 
     def _render(self, spans: Sequence[Span]) -> tuple[Tensor, list[int]]:
         voiced = [span for span in spans if span.end]
@@ -162,7 +156,7 @@ class Renderer:
             if not span.last:
                 progress[span.job] = _Progress(mel, end)
         if excerpts:
-            samples = self._vocoder(excerpts, self._run, self._vocoder_frames)
+            samples = self._vocoder(excerpts, self._run, self._vocoder_frames.value)
         else:
             samples = torch.zeros(0, self._vocoder.hop, device=self._flow.device)
         self._progress |= progress

@@ -10,15 +10,18 @@ from typing import Protocol
 import numpy as np
 
 from vocable.engine.job import Job, Piece, Span
+from vocable.engine.pace import Pace
 from vocable.errors import VocableError
 
-_SLICE_S = 0.045  # the longest render while anyone streams
+_SLICE_S = 0.045  # the longest render while anyone streams, unless even the quickest is near it
 _DUE_S = 0.3  # a listener with less in hand gets whatever can be rendered
 _FRAGILE_S = 1.0  # one with less than this counts against newcomers
 _COMMITTED_S = 0.22  # of rendering, promised to fragile listeners and newcomers
+_SLOW_S = 0.1  # where the quickest render takes longer, a first chunk is over too soon
 _SECOND_SPAN_TOKENS = 75  # a guess, for a stream that has not got there
 _BACKLOG_RENDERS = 4  # whole requests are decoded only this far ahead of the renderer
 _ROWS_BESIDE_STREAMS = 96
+_PATIENCE = 2  # renders that streams may fill before the first whole request gets a place
 
 
 class TokenSource(Protocol):
@@ -37,7 +40,7 @@ class TokenSource(Protocol):
 class SpanRenderer(Protocol):
     num_ahead: int  # tokens that must follow a span, unless it is the last
     sample_rate: int
-    frames_per_s: float  # 0 until known
+    pace: Pace
 
     @property
     def num_queued(self) -> int: ...
@@ -62,12 +65,19 @@ class SpanRenderer(Protocol):
     def release(self, job: Job) -> None: ...
 
 
+def _is_fragile(job: Job, now: float) -> bool:
+    playback = job.playback
+    return bool(playback and playback.started and playback.slack_s(job, now) < _FRAGILE_S)
+
+
 class Scheduler:
     def __init__(self, source: TokenSource, renderer: SpanRenderer) -> None:
         self._source, self._renderer = source, renderer
         self.jobs: dict[Job, None] = {}  # in order of arrival
         self._admitted: set[Job] = set()  # newcomers that have been let in
         self._rendering: set[Job] = set()
+        self._front = 0  # the rank that whole requests have reached
+        self._passed_over = 0  # renders in a row that left out the first of them
 
     @property
     def busy(self) -> bool:
@@ -77,6 +87,11 @@ class Scheduler:
         self.jobs[job] = None
         if job.playback:
             job.playback.add(job)
+        else:
+            # Callers take turns, so a short request overtakes a book. Each one that does moves the
+            # front, so that many of them cannot hold the book back for ever.
+            self._front += not job.num_ahead
+            job.rank = self._front + job.num_ahead
 
     def _fail(self, job: Job, error: VocableError) -> None:
         self._release(job)
@@ -104,14 +119,21 @@ class Scheduler:
             self._release(job)
         streams = self._streams_in_order(now)
         whole = sorted((job for job in self.jobs if not job.playback), key=lambda job: job.rank)
+        if whole:
+            self._front = max(self._front, whole[0].rank)
         streaming = len(whole) < len(self.jobs)
-        capacity = self._renderer.capacity(_SLICE_S if streaming else None)
-        backlog = self._render([*streams, *whole], capacity, streaming, now)
+        latency_s = self._renderer.pace.latency_s
+        capacity = self._renderer.capacity(max(_SLICE_S, 2 * latency_s) if streaming else None)
+        if latency_s > _SLOW_S and any(_is_fragile(job, now) for job in streams):
+            whole = []  # one render of theirs could outlast what that listener has in hand
+        backlog = self._render(streams, whole, capacity, streaming, now)
 
         decoding = [job for job in streams if not job.has_all_tokens]
         background = [job for job in whole if not job.has_all_tokens]
-        if backlog < _BACKLOG_RENDERS * capacity:
-            decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
+        if backlog >= _BACKLOG_RENDERS * capacity:  # go only as far as a caller's first segment
+            while background and background[-1].num_ahead:
+                background.pop()
+        decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
         if decoding and self._source.num_queued < 2:
             self._source.advance(decoding, gently=streaming)
 
@@ -121,17 +143,18 @@ class Scheduler:
         for job in self.jobs:
             if not job.playback:
                 continue
-            slack_s, is_next = job.playback.slack_s(job, now), job.playback.is_next(job)
+            is_next = job.playback.is_next(job)
             if not job.playback.started and job not in self._admitted:
                 if is_next:
                     newcomers.append(job)
                 continue
+            slack_s = job.playback.slack_s(job, now)
             if slack_s < _FRAGILE_S and not (job.has_all_tokens and job in self._rendering):
                 committed += self._next_cost(job)
             ranked.append((_DUE_S if is_next and not job.playback.started else slack_s, job))
         for job in newcomers:
             cost = self._next_cost(job)
-            if committed and committed + cost > _COMMITTED_S * self._renderer.frames_per_s:
+            if committed and committed + cost > _COMMITTED_S * self._renderer.pace.frames_per_s:
                 break
             committed += cost
             self._admitted.add(job)
@@ -141,11 +164,15 @@ class Scheduler:
     def _next_cost(self, job: Job) -> int:
         return self._renderer.cost(job, max(len(job.tokens), _SECOND_SPAN_TOKENS))
 
-    def _render(self, jobs: Sequence[Job], capacity: int, streaming: bool, now: float) -> int:
+    def _render(
+        self, streams: list[Job], whole: list[Job], capacity: int, streaming: bool, now: float
+    ) -> int:
         """Submit the most urgent spans that fit in one render. Returns the frames left waiting."""
         batch: list[Span] = []
         room, backlog = capacity, 0
-        for job in jobs:
+        ready = [job for job in whole if job.has_all_tokens and job not in self._rendering]
+        early = int(self._passed_over >= _PATIENCE)
+        for job in (*ready[:early], *streams, *ready[early:]):
             if job in self._rendering or not (span := self._ready_span(job, now)):
                 continue
             cost = self._renderer.cost(job, span.end)
@@ -160,18 +187,28 @@ class Scheduler:
             for span in batch:
                 span.job.num_rendered = span.end
                 self._rendering.add(span.job)
+            left_out = ready and ready[0] not in self._rendering
+            self._passed_over = self._passed_over + 1 if left_out else 0
         return backlog
 
     def _ready_span(self, job: Job, now: float) -> Span | None:
         start, playback = job.num_rendered, job.playback
         usable = len(job.tokens) - self._renderer.num_ahead
+        latency_s = self._renderer.pace.latency_s
         if playback and job.segment.index == start == 0:
             # Its place does not depend on timing, so that a seed always gives the same audio.
-            if usable >= (end := self._renderer.first_end(job)):
+            # A slow device waits with it until the next span can follow at once.
+            end = self._renderer.first_end(job)
+            held = latency_s > _SLOW_S and not job.has_all_tokens and usable < _SECOND_SPAN_TOKENS
+            if usable >= end and not held:
                 return Span(job, 0, end, last=False)
         if job.has_all_tokens:
             return Span(job, start, len(job.tokens), last=True)
-        if playback and playback.started and playback.slack_s(job, now) < _DUE_S:
+        if (
+            playback
+            and playback.started
+            and playback.slack_s(job, now) < max(_DUE_S, 4 * latency_s)
+        ):
             # Each span computes the earlier ones again, so spans must grow.
             end = self._renderer.boundary(job, usable)
             if end >= max(start + start // 2, self._renderer.first_end(job)):

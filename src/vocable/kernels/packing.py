@@ -28,8 +28,8 @@ class Site(NamedTuple):
     """Where in a `Memory` an operation reads and writes."""
 
     step: Tensor  # [1], int64, on the device so that one graph serves every step
-    index: int
-    count: int  # such sites in a step
+    number: int
+    per_step: int  # how many such sites there are
     width: int  # of the memory's last axis
 
 

@@ -172,7 +172,7 @@ def carry_context(x: Tensor, packing: Packing, site: Site) -> None:
     launch(
         _carry_context,
         (len(packing.table),),
-        *(x, packing.table, site.step, site.index, site.count, x.shape[1], site.width),
+        *(x, packing.table, site.step, site.number, site.per_step, x.shape[1], site.width),
         *(CONTEXT_ROWS, triton.next_power_of_2(site.width)),
         EARLY=card(x.device).hopper,
     )

@@ -40,9 +40,9 @@ def attention(
             rows = slice(start, start + length)
             queries, keys_values = heads(qkv[rows, :width]), qkv[rows, width:]
             if site and keep:
-                keep.keys_values[step, site.index] = keys_values[: keep.num_frames]
+                keep.keys_values[step, site.number] = keys_values[: keep.num_frames]
             if site and past:
-                keys_values = torch.cat([past.keys_values[step, site.index], keys_values])
+                keys_values = torch.cat([past.keys_values[step, site.number], keys_values])
             keys, values = heads(keys_values).chunk(2, dim=1)
             num_past = len(keys_values) - length
             causal = chunk == 1 and not num_past and not relative
@@ -79,7 +79,7 @@ def carry_context(x: Tensor, packing: Packing, site: Site) -> None:
     """Fill the rows before each member from its past, or with zeros, for a causal convolution."""
     step, channels = int(site.step), x.shape[1]
     for start, _, _, past, keep in packing.members:
-        x[start - CONTEXT_ROWS : start] = past.tails[step, site.index, :, :channels] if past else 0
+        x[start - CONTEXT_ROWS : start] = past.tails[step, site.number, :, :channels] if past else 0
         if keep:
             end = start + keep.num_frames
-            keep.tails[step, site.index, :, :channels] = x[end - CONTEXT_ROWS : end]
+            keep.tails[step, site.number, :, :channels] = x[end - CONTEXT_ROWS : end]

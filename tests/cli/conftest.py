@@ -1,0 +1,48 @@
+import sys
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import pytest
+
+from vocable import Engine
+from vocable.cli import main
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: bytes
+    err: str
+
+    def assert_failed(self, status, reason):
+        assert (self.status, self.out) == (status, b"")
+        (line,) = self.err.splitlines()
+        assert line.startswith("error: ")
+        assert reason in line
+
+
+@pytest.fixture
+def cli(capsysbinary, monkeypatch, tmp_path, tmp_path_factory):
+    """Run a command in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    with ExitStack() as stack:
+
+        def run(*arguments, stdin=b""):
+            piped = tmp_path_factory.mktemp("stdin") / "text"
+            piped.write_bytes(stdin)
+            monkeypatch.setattr(sys, "stdin", stack.enter_context(piped.open()))
+            status = main([str(argument) for argument in arguments])
+            out, err = capsysbinary.readouterr()
+            return Outcome(status, out, err.decode())
+
+        yield run
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    monkeypatch.setattr(Engine, "load", lambda *_, **__: pytest.fail("a model was loaded"))
+
+
+@pytest.fixture(scope="package")
+def engine():
+    with Engine.load("mini", device="cpu", warm_up=False) as loaded:
+        yield loaded

@@ -1,0 +1,69 @@
+"""Computing and caching the features of voices."""
+
+from contextlib import closing
+from dataclasses import replace
+
+import pytest
+import torch
+
+from tests.engine.helpers import made_up_voice, recording, wait_until
+from vocable import Request, SynthesisError
+from vocable.engine.intake import Intake
+from vocable.engine.job import Job
+from vocable.engine.playback import Playback
+from vocable.engine.voice_cache import VoiceCache
+
+
+class Cramped:
+    """A voice encoder that runs out of memory above so many seconds of audio."""
+
+    def __init__(self, engine, most_s):
+        self._encoder, self._most_s = engine._pipeline.networks.voice_encoder, most_s
+        self.tokenize, self.batches = self._encoder.tokenize, []
+
+    def encode(self, clips):
+        if sum(len(wave) for wave, _ in clips) > 16_000 * self._most_s:
+            raise torch.OutOfMemoryError("out of memory\nand advice")
+        self.batches.append(len(clips))
+        return self._encoder.encode(clips)
+
+
+def take_in(engine, encoder, voices, playback=None):
+    """The jobs of these voices, submitted at once, and those that came out."""
+    segments = [engine._script(Request("Hi.", voice)).speak("Hi.")[0] for voice in voices]
+    jobs, forwarded = [Job(segment, playback, 0) for segment in segments], []
+    with closing(Intake(encoder, torch.device("cpu"), 8, forwarded.append)) as intake:
+        with intake._changed:
+            for job in jobs:
+                intake.submit(job)
+        wait_until(lambda: all(job in forwarded or job.output.ready() for job in jobs))
+    return jobs, forwarded
+
+
+def test_running_out_of_memory_fails_only_the_clip_that_cannot_fit(cpu_engine):
+    voices = [cpu_engine.voice(recording(s, i)) for i, s in enumerate([0.6, 0.8, 3, 0.6, 0.6])]
+    jobs, forwarded = take_in(cpu_engine, Cramped(cpu_engine, 1.5), voices)
+    with pytest.raises(SynthesisError, match=r"out of memory$"):
+        jobs.pop(2).output.get()
+    assert forwarded == jobs
+    assert [len(job.features.tokens) for job in jobs] == [15, 20, 15, 15]
+
+
+def test_the_same_sound_is_encoded_once_and_a_stream_keeps_its_order(cpu_engine):
+    encoder, voices = (
+        Cramped(cpu_engine, 100),
+        [cpu_engine.voice(recording(0.6)) for _ in range(20)],
+    )
+    voices.append(made_up_voice(voices[0], "ready"))
+    jobs, forwarded = take_in(cpu_engine, encoder, voices, Playback())
+    assert forwarded == jobs
+    assert sum(encoder.batches) == 1
+
+
+def test_one_off_voices_push_out_only_each_other(voice):
+    cache, saved = VoiceCache(3), replace(voice, _key="saved", name="saved")
+    guests = [replace(voice, _key=str(i)) for i in range(10)]
+    for each in (saved, *guests):
+        cache.put(each, True)
+    assert [each for each in (saved, *guests) if each in cache] == [saved, *guests[-2:]]
+    assert cache.size == 3
