@@ -121,10 +121,10 @@ def test_bad_destinations(tmp_path, name, message):
         check_destination(tmp_path / name)
 
 
-def test_an_unwritable_folder(tmp_path):
+def test_an_unwritable_folder(tmp_path, monkeypatch):
     tmp_path.chmod(0o500)
-    if os.access(tmp_path, os.W_OK):
-        pytest.skip("this user may write anywhere")
+    if os.access(tmp_path, os.W_OK):  # root may write anywhere
+        monkeypatch.setattr(os, "access", lambda path, mode: path != tmp_path)
     with pytest.raises(InputError, match="not writable"):
         check_destination(tmp_path / "speech.wav")
 

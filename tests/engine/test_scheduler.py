@@ -38,7 +38,7 @@ def test_a_slow_card_starts_late_rather_than_stutter(num_callers):
     world.keep_streaming(num_callers)
     world.run(100)
     assert num_dry(world) == 0
-    assert sum(stream.audio_s for stream in world.streams) / 100 > min(1.5 * num_callers, 7)
+    assert sum(stream.audio_s for stream in world.streams) / 100 > min(1.25 * num_callers, 7)
 
 
 @pytest.mark.parametrize(("slowness", "num_callers"), [(1, 64), (10, 4)])

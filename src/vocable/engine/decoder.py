@@ -167,7 +167,8 @@ class Decoder:
             recent[i, np.arange(done)[-MAX_WINDOW:] % MAX_WINDOW] = job.tokens[-MAX_WINDOW:]
             seen[i, speech] = True
         slots = upload(np.array([seat.slot for _, seat in newcomers]), self._device)
-        for tensor, rows in zip(self._state, (counters, knobs, recent, seen), strict=True):
+        arrays: tuple[np.ndarray, ...] = counters, knobs, recent, seen
+        for tensor, rows in zip(self._state, arrays, strict=True):
             tensor[slots] = upload(rows, self._device)
         self._prefill(prompts)
 

@@ -131,7 +131,9 @@ class Scheduler:
         decoding = [job for job in streams if not job.has_all_tokens]
         background = [job for job in whole if not job.has_all_tokens]
         if backlog >= _BACKLOG_RENDERS * capacity:  # go only as far as a caller's first segment
-            while background and background[-1].num_ahead:
+            # Beside streams the backlog drains slowly, and its callers read in order.
+            next_up = next((job.rank for job in whole if streaming and job.has_all_tokens), 0)
+            while background and background[-1].num_ahead and background[-1].rank >= next_up:
                 background.pop()
         decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
         if decoding and self._source.num_queued < 2:
