@@ -59,7 +59,7 @@ def _once_begun(pieces: Iterator[str]) -> str | Iterator[str]:
 
 
 def _check_speakable(text: str) -> None:
-    from vocable.text.segments import segments
+    from vocable.text.reading import Reading
+    from vocable.text.segments import passages
 
-    # Whether there is anything to speak does not depend on the model's way of counting tokens.
-    segments(text, count_tokens=len)
+    passages(text, Reading())

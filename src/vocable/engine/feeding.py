@@ -12,13 +12,13 @@ from vocable.text.pieces import Gatherer
 
 def feed(call: Call, script: Script, pieces: Iterable[str]) -> None:
     """Runs on a thread of its own, so that audio flows while the next piece is awaited."""
-    gatherer = Gatherer()
+    gatherer = Gatherer(script.reading)
     try:
         for piece in pieces:
             call.add(_segments(script, gatherer, piece)).result()
             if call.closed:
                 return
-        call.add(_last_segments(script, gatherer))
+        call.add(script.say(gatherer.finish()))
     except BaseException as error:  # or the reader would wait for ever
         call.finish(error)
     else:
@@ -26,11 +26,11 @@ def feed(call: Call, script: Script, pieces: Iterable[str]) -> None:
 
 
 async def afeed(call: Call, script: Script, pieces: AsyncIterable[str]) -> None:
-    gatherer = Gatherer()
+    gatherer = Gatherer(script.reading)
     try:
         async for piece in pieces:
             await asyncio.wrap_future(call.add(_segments(script, gatherer, piece)))
-        call.add(_last_segments(script, gatherer))
+        call.add(script.say(gatherer.finish()))
     except (
         Exception,
         asyncio.CancelledError,
@@ -43,10 +43,4 @@ async def afeed(call: Call, script: Script, pieces: AsyncIterable[str]) -> None:
 def _segments(script: Script, gatherer: Gatherer, piece: str) -> list[Segment]:
     if not isinstance(piece, str):
         raise InputError(f"Each piece of text must be a string, not {type(piece).__name__}.")
-    return [segment for text in gatherer.add(piece) for segment in script.speak(text)]
-
-
-def _last_segments(script: Script, gatherer: Gatherer) -> list[Segment]:
-    rest = gatherer.rest()
-    # With nothing spoken at all, the script raises the error that an empty text gets.
-    return script.speak(rest) if rest or not script.num_segments else []
+    return script.say(gatherer.add(piece))

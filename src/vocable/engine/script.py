@@ -14,8 +14,9 @@ from vocable.engine.prompts import Prompts
 from vocable.engine.request import Request, Sampling
 from vocable.engine.voice import BUILT_IN, Voice, is_built_in, named_voice
 from vocable.errors import InputError
-from vocable.text.clean import clean, without_markers
-from vocable.text.segments import segments
+from vocable.text.clean import without_markers
+from vocable.text.reading import Passage, Reading
+from vocable.text.segments import passages, spoken
 
 _MAX_INSTRUCTION_CHARACTERS = 1000
 _RECORDING_SEGMENT_S = 20
@@ -29,7 +30,8 @@ class Script:
         self._request, self._prompts, self._is_mini = request, prompts, is_mini
         self.seed = secrets.randbits(32) if request.seed is None else int(request.seed)
         self._voice = _resolve(request.voice)
-        self._transcript = clean(self._voice.transcript or "")
+        self.reading = Reading()
+        self._transcript = spoken(self._voice.transcript or "", self.reading)
         self._instruction = _instruction(request.instruction)
         self._said: Counter[int] = Counter()
         self.num_segments = 0
@@ -38,12 +40,16 @@ class Script:
     def speak(self, text: str) -> list[Segment]:
         if not isinstance(text, str):
             raise InputError(f"The text must be a string, not {type(text).__name__}.")
+        return self.say(passages(text, self.reading))
+
+    def say(self, parts: list[Passage]) -> list[Segment]:
         sampling = self._request.sampling or Sampling()
         return [
             self._segment(
                 piece, self._prompts.build(piece, self._transcript, self._instruction, sampling)
             )
-            for piece in segments(text, self._prompts.count_tokens)
+            for piece in (part.text for part in parts)
+            if piece
         ]
 
     def repeat(self, recording: Clip) -> list[Segment]:

@@ -3,6 +3,8 @@
 import re
 
 from vocable.text.clean import without_markers
+from vocable.text.reading import Passage, Reading
+from vocable.text.segments import passages
 
 # A Latin mark ends a sentence only once the next word has begun: "3." may go on as "3.14".
 _SENTENCE_END = re.compile(r"[.?!;:][\"”’)]*(?=\s)|[。？！；：][\"”’）]*(?=[^\"”’）])|\n\s*\n")
@@ -12,11 +14,11 @@ _ENOUGH, _TOO_LONG = 12, 300  # characters
 
 
 class Gatherer:
-    def __init__(self) -> None:
-        self._held = ""
+    def __init__(self, reading: Reading) -> None:
+        self._reading, self._held, self._began = reading, "", False
 
-    def add(self, piece: str) -> list[str]:
-        """The stretches that `piece` completes."""
+    def add(self, piece: str) -> list[Passage]:
+        """The passages that `piece` completes."""
         self._held += piece
         end = _last(_SENTENCE_END, self._held)
         if len(self._held) - end > _TOO_LONG:
@@ -28,10 +30,14 @@ class Gatherer:
         if end < _ENOUGH:  # the model says a word or two alone poorly
             return []
         text, self._held = self._held[:end], self._held[end:]
-        return [text] if _has_words(text) else []
+        self._began |= _has_words(text)
+        return passages(text, self._reading) if _has_words(text) else []
 
-    def rest(self) -> str:
-        return self._held if _has_words(self._held) else ""
+    def finish(self) -> list[Passage]:
+        """What is left. Raises as `passages` does if there was nothing to speak at all."""
+        if self._began and not _has_words(self._held):
+            return []
+        return passages(self._held, self._reading)
 
 
 def _last(pattern: re.Pattern[str], text: str) -> int:
