@@ -40,7 +40,8 @@ Dtype = Annotated[
     Option(
         "--dtype",
         metavar="DTYPE",
-        help="float32, float16 or bfloat16. Default: 16 bits on cuda, else float32.",
+        help="float32, float16 or bfloat16. Default: 16 bits on cuda; on an x86 cpu, float32 "
+        "with 16-bit weights in the language model; else float32.",
         rich_help_panel=_MODEL,
     ),
 ]
@@ -59,7 +60,7 @@ VoiceName = Annotated[
     Option(
         "--voice",
         metavar="NAME",
-        help="A built-in voice: ljspeech (the default) or john.",
+        help="A saved voice (see 'vocable voices'), or ljspeech (the default) or john.",
         rich_help_panel=_VOICE,
     ),
 ]

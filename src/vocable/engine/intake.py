@@ -9,9 +9,11 @@ import torch
 from vocable.engine.job import Job
 from vocable.engine.lane import Lane
 from vocable.engine.limit import Limit
+from vocable.engine.voice import Voice
 from vocable.engine.voice_cache import VoiceCache
-from vocable.errors import SynthesisError, VocableError
-from vocable.models.voice.encoder import VoiceEncoder, VoiceFeatures
+from vocable.errors import InputError, SynthesisError, VocableError
+from vocable.models.voice.encoder import VoiceEncoder
+from vocable.models.voice.features import VoiceFeatures
 
 _CACHED_VOICES = 2048  # about 100 kB of host memory each
 
@@ -29,6 +31,7 @@ class Intake:
         self._encoder, self._max_clips, self._forward = encoder, Limit(max_clips), forward
         self._lane: Lane[None] = Lane(device, urgent=True)
         self._cache: VoiceCache[VoiceFeatures] = VoiceCache(_CACHED_VOICES)
+        self._identity: str | None = None  # the encoder's, once a tied voice has needed it
         self._changed = threading.Condition()
         self._waiting: list[Job] = []  # until forwarded
         self._closed = False
@@ -57,6 +60,8 @@ class Intake:
         known = (
             voice._source if isinstance(voice._source, VoiceFeatures) else self._cache.get(voice)
         )
+        if known and known.tie and known.tie.front_end != self._identity:
+            return False
         if known:
             job.features = known
         return known is not None and not isinstance(job.segment.source, np.ndarray)
@@ -88,6 +93,8 @@ class Intake:
                 self._encode([job for job in batch if not job.cancelled])
             return {job: _cancelled(job) for job in batch}
         except Exception as error:
+            if len(batch) == 1 and isinstance(error, InputError):
+                return {batch[0]: error}
             if len(batch) == 1:
                 reason = str(error).partition("\n")[0]
                 return {batch[0]: SynthesisError(f"The audio could not be analysed: {reason}")}
@@ -95,7 +102,18 @@ class Intake:
                 self._max_clips.lower(len(batch) // 2)
         return self._prepare(batch[: len(batch) // 2]) | self._prepare(batch[len(batch) // 2 :])
 
+    def _check_tie(self, voice: Voice) -> None:
+        if isinstance(voice._source, VoiceFeatures) and (tie := voice._source.tie):
+            self._identity = self._encoder.identity
+            if tie.front_end != self._identity:
+                raise InputError(
+                    f"The voice {voice.name!r} was imported for the model {tie.model}, and this "
+                    "one analyses voices differently. Use that model, or add the voice from a clip."
+                )
+
     def _encode(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            self._check_tie(job.segment.voice)
         with self._changed:
             jobs = [job for job in jobs if not self._is_ready(job)]
         unknown = [job for job in jobs if not hasattr(job, "features")]

@@ -1,7 +1,7 @@
 """The voice encoder: what the engine needs from a clip, computed in batches."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,19 +11,12 @@ from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
 from vocable.errors import InputError
 from vocable.models.checkpoint.parts import Checkpoint
 from vocable.models.voice.batching import in_batches
+from vocable.models.voice.features import FRAMES_PER_TOKEN, VoiceFeatures, front_end_identity
 from vocable.models.voice.takeover import load_speaker_model, load_speech_tokenizer
 
-_MEL_FRAMES_PER_TOKEN = 2
 _BATCH_SAMPLES = 330 * 16_000  # at 16 kHz, padding included; bounds the spectrograms' memory
 _MIN_CLIP_SAMPLES = (720, 960)  # three filterbank frames at 16 kHz, and one token at 24 kHz
 _MIN_TOKENIZED_SAMPLES = 201  # the tokenizer's mel mirrors 200 samples at each end
-
-
-@dataclass(frozen=True)
-class VoiceFeatures:
-    tokens: np.ndarray  # int32 [P]
-    mel: np.ndarray  # float32 [2P, 80]
-    speaker: np.ndarray  # float32 [192], not normalised
 
 
 class VoiceEncoder:
@@ -38,6 +31,7 @@ class VoiceEncoder:
     ) -> None:
         self._device = device
         self._mel_max_hz = checkpoint.prompt_mel_max_hz
+        self._files = checkpoint.speech_tokenizer, checkpoint.speaker_model
         take_over = take_over_on_cpu or device.type != "cpu"
         self.speech_tokenizer, tokenizer_backend = load_speech_tokenizer(
             checkpoint.speech_tokenizer, device, take_over
@@ -46,6 +40,11 @@ class VoiceEncoder:
             checkpoint.speaker_model, device, take_over
         )
         self.backends = {"speech tokenizer": tokenizer_backend, "speaker model": speaker_backend}
+
+    @cached_property
+    def identity(self) -> str:
+        """Features suit any encoder with the same identity. New files take a second to hash."""
+        return front_end_identity(*self._files, self._mel_max_hz)
 
     @torch.inference_mode()
     def encode(self, clips: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
@@ -78,8 +77,8 @@ class VoiceEncoder:
         speakers = self.speaker_model.embed(speaker_fbank(waves16))
         parts = []
         for tokens, mel, speaker in zip(all_tokens, mels, speakers, strict=True):
-            count = min(len(tokens), len(mel) // _MEL_FRAMES_PER_TOKEN)
-            parts += [tokens[:count].float(), mel[: count * _MEL_FRAMES_PER_TOKEN], speaker]
+            count = min(len(tokens), len(mel) // FRAMES_PER_TOKEN)
+            parts += [tokens[:count].float(), mel[: count * FRAMES_PER_TOKEN], speaker]
         arrays = _read_back(parts)
         return [
             VoiceFeatures(arrays[i].astype(np.int32), arrays[i + 1], arrays[i + 2])

@@ -1,6 +1,6 @@
-"""Remembering on which ONNX files our modules have matched onnxruntime.
+"""Remembering the hashes of ONNX files, and on which our modules have matched onnxruntime.
 
-The record is only a cache: if it cannot be read or written, the comparison runs again.
+The record is only a cache: if it cannot be read or written, the work is done again.
 """
 
 import hashlib
@@ -19,25 +19,27 @@ _VERSION = 1  # raise it when the modules or the comparison change
 
 def checked_once(path: Path, subject: str, check: Callable[[], bool]) -> bool:
     """The result of `check`, run only if none is recorded for this subject and file content."""
-    hashes, verdicts = _read()
+    key = f"{file_hash(path)} {subject}"
+    verdict = _read()[1].get(key)
+    if not isinstance(verdict, bool):
+        verdict = check()
+        hashes, verdicts = _read()  # another process may have written in the meantime
+        _write(hashes, verdicts | {key: verdict})
+    return verdict
+
+
+def file_hash(path: Path) -> str:
+    """The file's SHA-256, computed again only when its size or time has changed."""
     status, location = path.stat(), str(path.resolve())
     stamp = [status.st_size, status.st_mtime_ns]
-    match hashes.get(location):
+    match _read()[0].get(location):
         case {"stamp": known_stamp, "sha256": str(digest)} if known_stamp == stamp:
-            is_current = True
-        case _:
-            is_current = False
-            with path.open("rb") as file:
-                digest = hashlib.file_digest(file, "sha256").hexdigest()
-    key = f"{digest} {subject}"
-    verdict = verdicts.get(key)
-    if not isinstance(verdict, bool):
-        verdict, is_current = check(), False
-    if not is_current:
-        hashes, verdicts = _read()  # another process may have written in the meantime
-        hashes[location], verdicts[key] = {"stamp": stamp, "sha256": digest}, verdict
-        _write(hashes, verdicts)
-    return verdict
+            return digest
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    hashes, verdicts = _read()
+    _write(hashes | {location: {"stamp": stamp, "sha256": digest}}, verdicts)
+    return digest
 
 
 def _read() -> tuple[dict[str, Any], dict[str, Any]]:

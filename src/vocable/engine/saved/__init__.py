@@ -1,0 +1,1 @@
+"""Saved voices. Only `spk2info` needs torch."""
