@@ -24,6 +24,9 @@ class Case:
     def __init__(self, name):
         self.name, self.entry = name, INDEX["cases"][name]
         self.config, self.params = self.entry["config"], self.entry["params"]
+        for output, limits in self.entry["outputs"].items():
+            if self.entry["kind"] == "lm" and output.startswith("logp"):
+                limits.setdefault("half", self._half(output))
 
     def __contains__(self, name):
         return name in self.entry["inputs"]

@@ -9,7 +9,8 @@ from tests.parity.cases import SEED
 from tests.support.standin import write_release
 from vocable import Engine
 from vocable.engine.graphs import Graphs
-from vocable.kernels import plain
+from vocable.kernels import cpu, plain
+from vocable.kernels.cpu import fp16, onednn
 from vocable.models.runner import Runner
 
 
@@ -25,13 +26,19 @@ def release(tmp_path_factory):
     scope="package",
     params=[
         pytest.param(("cpu", "float32"), id="cpu"),
+        pytest.param(("cpu", "auto"), id="cpu-fast"),
         pytest.param(("cuda", "float32"), id="cuda-float32", marks=pytest.mark.gpu),
         pytest.param(("cuda", "auto"), id="cuda-fast", marks=pytest.mark.gpu),
     ],
 )
-def models(request, release):
+def path(request):
+    return request.param
+
+
+@pytest.fixture(scope="package")
+def models(path, release):
     """A configuration's engine and its networks. The references have no vocoder noise."""
-    device, dtype = request.param
+    device, dtype = path
     engines = []
 
     @cache
@@ -40,7 +47,7 @@ def models(request, release):
         engines.append(engine)
         networks = engine._pipeline.networks
         networks.vocoder.source.noise_gain = 0.0
-        ops, fast = networks.flow.estimator.ops, dtype == "auto"
+        ops, fast = networks.flow.estimator.ops, path == ("cuda", "auto")
         assert fast == (ops is not plain)
         return SimpleNamespace(
             **vars(networks),
@@ -58,9 +65,31 @@ def models(request, release):
 
 
 @pytest.fixture
-def model(case, models):
-    """Graphs cannot be captured on the default stream, so the test runs on another."""
+def packed_model(case, models, monkeypatch):
+    """The CPU's default path, with every layer packed however small it is.
+
+    The language model is held to float16's figures, and all else to float32's.
+    """
+    if case.config != "small":
+        pytest.skip("the small configuration covers this path")
+    if not (cpu.usable(fp16.pack) and cpu.usable(onednn.pack)):
+        pytest.skip("needs an x86 processor with AVX2")
+    monkeypatch.setattr(fp16, "MIN_WEIGHTS", 0)
+    monkeypatch.setattr(onednn, "MIN_LINEAR_WEIGHTS", 0)
+    monkeypatch.setattr(onednn, "MIN_CONVOLUTION_SUMS", 0)
     model = models(case.config)
+    assert model.lm.layers[0].down.product
+    if case.entry["kind"] == "lm":
+        return SimpleNamespace(**vars(model) | {"half": lambda _: "fp16"})
+    return model
+
+
+@pytest.fixture
+def model(case, path, models, request):
+    """Graphs cannot be captured on the default stream, so the test runs on another."""
+    model = (
+        request.getfixturevalue("packed_model") if path == ("cpu", "auto") else models(case.config)
+    )
     stream = torch.cuda.Stream() if model.device.type == "cuda" else None
     with torch.inference_mode(), torch.cuda.stream(stream):
         yield model

@@ -17,12 +17,14 @@ from vocable.engine.prompts import Prompts
 from vocable.engine.request import Sampling
 from vocable.engine.voice import BUILT_IN, named_voice
 from vocable.errors import ModelError
+from vocable.kernels.cpu import fp16
 from vocable.kernels.decoding import PAGE_TOKENS
 from vocable.kernels.packing import Member, Packing, count_blocks, upload
 from vocable.models.checkpoint.load import load_checkpoint
 from vocable.models.checkpoint.parts import Checkpoint
 from vocable.models.flow.encoder import FRAMES_PER_TOKEN, Tokens
 from vocable.models.flow.solver import Utterance
+from vocable.models.layers import Placement
 from vocable.models.networks import Networks, choose_device, choose_dtype, placements
 from vocable.models.runner import Runner
 from vocable.models.vocoder.windows import Excerpt
@@ -40,6 +42,7 @@ _VOCODER_FRAMES = 64  # few, since a rounding of the pitch grows into a differen
 # Trained weights may be a few times worse than those; a wrong kernel is off by far more.
 _ROOM = 8
 _FLOAT32_ERROR = 2.5e-4
+_NARROW_WEIGHTS = "float32 with float16 weights"
 
 
 @dataclass(frozen=True)
@@ -82,9 +85,13 @@ class _Comparison(NamedTuple):
     bfloat16_error: float
     float16_error: float
 
-    def limit(self, dtype: torch.dtype) -> float:
-        usual = {torch.bfloat16: self.bfloat16_error, torch.float16: self.float16_error}
-        return _ROOM * usual.get(dtype, _FLOAT32_ERROR)
+    def limit(self, placement: Placement) -> float:
+        usual = {
+            "bfloat16": self.bfloat16_error,
+            "float16": self.float16_error,
+            _NARROW_WEIGHTS: self.float16_error,
+        }
+        return _ROOM * usual.get(_precision(placement), _FLOAT32_ERROR)
 
 
 def check_model(
@@ -98,12 +105,12 @@ def check_model(
     place, precision = choose_device(device), choose_dtype(dtype)
     checkpoint = load_checkpoint(model, llm=llm)
     lm, flow, vocoder = placements(place, precision)
-    dtypes = {"language model": lm.dtype, "flow": flow.dtype, "vocoder": vocoder.dtype}
+    placed = {"language model": lm, "flow": flow, "vocoder": vocoder}
     is_cuda = place.type == "cuda"
     try:
         # Triton launches on the current device, whichever holds the tensors.
         with torch.cuda.device(place) if is_cuda else nullcontext(), torch.inference_mode():
-            stages, backends = _compare_networks(checkpoint, place, precision, dtypes)
+            stages, backends = _compare_networks(checkpoint, place, precision, placed)
     except torch.OutOfMemoryError:
         raise ModelError(f"There is not enough free memory on {place} for the check.") from None
     name = checkpoint.name
@@ -113,11 +120,11 @@ def check_model(
     return Report(
         model=name,
         device=f"{place} ({torch.cuda.get_device_name(place)})" if is_cuda else str(place),
-        precision={key: str(value).removeprefix("torch.") for key, value in dtypes.items()},
+        precision={network: _precision(placement) for network, placement in placed.items()},
         kernels="plain" if flow.ops is kernels.plain else "fused",
         backends=backends,
         compared="each request in a batch against itself alone, as float32 is the only path here"
-        if _all_float32(dtypes)
+        if _all_exact(placed)
         else "each request in a batch on the fast path against itself alone in float32",
         stages=stages,
     )
@@ -127,18 +134,23 @@ def _compare_networks(
     checkpoint: Checkpoint,
     device: torch.device,
     dtype: torch.dtype | None,
-    dtypes: dict[str, torch.dtype],
+    placed: dict[str, Placement],
 ) -> tuple[list[Stage], dict[str, str]]:
     fast = exact = Networks.build(checkpoint, device, dtype)
-    if not _all_float32(dtypes):
+    if not _all_exact(placed):
         exact = Networks.build(checkpoint, device, torch.float32)
     cases = _cases(checkpoint, fast)
-    stages = [_compare(c, c.limit(dtypes[c.network]), fast, exact, cases) for c in _COMPARISONS]
+    stages = [_compare(c, c.limit(placed[c.network]), fast, exact, cases) for c in _COMPARISONS]
     return stages, dict(fast.voice_encoder.backends)
 
 
-def _all_float32(dtypes: dict[str, torch.dtype]) -> bool:
-    return set(dtypes.values()) == {torch.float32}
+def _precision(placement: Placement) -> str:
+    name = str(placement.dtype).removeprefix("torch.")
+    return _NARROW_WEIGHTS if placement.packer is fp16.pack else name
+
+
+def _all_exact(placed: dict[str, Placement]) -> bool:
+    return all(p.dtype == torch.float32 and not p.packer for p in placed.values())
 
 
 def _cases(checkpoint: Checkpoint, networks: Networks) -> list[_Case]:

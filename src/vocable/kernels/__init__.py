@@ -2,6 +2,7 @@
 
 `plain` implements them in PyTorch for any device; `fused` has a Triton twin of each, with the
 same name and signature. A network holds one of the two modules and calls nothing else.
+`cpu` gives layers faster matrix products, which the plain operations use.
 """
 
 import logging

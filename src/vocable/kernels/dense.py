@@ -1,5 +1,6 @@
 """The weights of a linear layer or a convolution, laid out for a matrix product."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -32,6 +33,8 @@ class Dense:
     eps: float
     weight_sums: Tensor  # [outputs], float32; takes a row's mean out after the product
     output_norm: Norm | None
+    # The sum above, from weights in another form; `weight` may then be a shape without values.
+    product: Callable[[Tensor], Tensor] | None = None
 
     @classmethod
     def build(
@@ -72,6 +75,9 @@ class Dense:
             weight_sums=weight.sum((1, 2), dtype=torch.float32),
             output_norm=output_norm,
         )
+
+
+Packer = Callable[[Dense], Dense]  # gives a layer a `product`, if it gains from one
 
 
 class Block(NamedTuple):

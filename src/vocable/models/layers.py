@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from vocable.kernels import Ops
-from vocable.kernels.dense import Dense, Norm
+from vocable.kernels.dense import Dense, Norm, Packer
 from vocable.models.checkpoint.parts import Tensors
 
 
@@ -19,6 +19,7 @@ class Placement:
     device: torch.device
     dtype: torch.dtype
     ops: Ops
+    packer: Packer | None = None
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,8 @@ class Scope:
         return Norm(self[f"{name}.weight"], self.get(f"{name}.bias"), eps)
 
     def pack(self, weight: Tensor, bias: Tensor | None, **options: Any) -> Dense:
-        return Dense.build(weight, bias, self.placement.device, self.placement.dtype, **options)
+        layer = Dense.build(weight, bias, self.placement.device, self.placement.dtype, **options)
+        return self.placement.packer(layer) if self.placement.packer else layer
 
     def dense(self, *names: str, **options: Any) -> Dense:
         """A layer, or several with the same input as one."""

@@ -7,6 +7,8 @@ import torch
 
 from vocable import kernels
 from vocable.errors import InputError
+from vocable.kernels import cpu
+from vocable.kernels.cpu import fp16, onednn
 from vocable.models.checkpoint.parts import Checkpoint
 from vocable.models.flow.solver import Flow
 from vocable.models.layers import Placement
@@ -53,7 +55,16 @@ def placements(
 
     The language model needs bfloat16's range and the flow float16's digits. The vocoder is narrowed
     only by the fused kernels, which keep everything but the products' operands in float32.
+
+    On a CPU the language model waits for its weights to come from memory, so they are kept in
+    float16. The others are bound by arithmetic, which most processors do fastest in float32.
     """
+    if dtype is None and device.type == "cpu":
+        narrow, wide = (
+            Placement(device, torch.float32, kernels.plain, pack if cpu.usable(pack) else None)
+            for pack in (fp16.pack, onednn.pack)
+        )
+        return narrow, wide, wide
     lm = flow = dtype or torch.float32
     if dtype is None and device.type == "cuda":
         flow = torch.float16

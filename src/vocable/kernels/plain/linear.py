@@ -25,6 +25,8 @@ def normalise(x: Tensor, layer: Dense) -> Tensor:
 
 
 def _product(x: Tensor, layer: Dense) -> Tensor:
+    if layer.product:
+        return layer.product(x)
     taps = layer.weight.unbind(1)
     bias = layer.bias.to(x.dtype)
     if len(taps) == 1:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from vocable.kernels.decoding import PAGE_TOKENS
 
@@ -27,6 +28,8 @@ def paged_attention(
     qkv: Tensor, rotary: Tensor, positions: Tensor, pages: Tensor, cache: Tensor
 ) -> Tensor:
     """Store one new token for each row and attend to all of that row's `pages` [rows, pages]."""
+    if len(qkv) == 1 and qkv.is_cpu and cache.dtype == torch.float32:
+        return _attend_alone(qkv, rotary, positions, pages[0], cache)
     head_size, kv_width = rotary.shape[1], cache.shape[1]
     # Positions past a row's own repeat its newest cell, so no other row's numbers are touched.
     index = torch.arange(int(positions.max()) + 1, device=qkv.device)
@@ -40,3 +43,18 @@ def paged_attention(
     scores = (queries * head_size**-0.5) @ keys.mT
     weights = scores.masked_fill_(unseen[:, None, None], -torch.inf).softmax(-1)
     return (weights @ values).flatten(1).to(cache.dtype)
+
+
+def _attend_alone(
+    qkv: Tensor, rotary: Tensor, positions: Tensor, pages: Tensor, cache: Tensor
+) -> Tensor:
+    """One row needs no mask, and on a CPU building it costs more than the attention does."""
+    head_size, kv_width, length = rotary.shape[1], cache.shape[1], int(positions) + 1
+    page, offset = divmod(length - 1, PAGE_TOKENS)
+    pages = pages[: page + 1]
+    qkv = rotate_and_store(qkv, rotary, positions, pages[page:] * PAGE_TOKENS + offset, cache)
+    num_kv_heads = kv_width // (2 * head_size)
+    stored = cache.view(-1, PAGE_TOKENS, kv_width).index_select(0, pages)
+    stored = stored.view(1, -1, 2 * num_kv_heads, head_size)[:, :length].transpose(1, 2)
+    queries = qkv[:, :-kv_width].view(1, num_kv_heads, -1, head_size)
+    return F.scaled_dot_product_attention(queries, *stored.chunk(2, dim=1)).flatten(1)
