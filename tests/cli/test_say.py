@@ -41,8 +41,17 @@ def test_json_describes_the_file_and_its_seed_repeats_the_take(cli, engine):
         "duration_s": again.duration_s,
         "sample_rate": 24_000,
         "seed": again.seed,
-        "segments": [{"text": "Good morning.", "start_s": 0, "end_s": again.duration_s}],
+        "reused_segments": 0,
+        "segments": [
+            {
+                "text": "Good morning.",
+                "written": "Good morning",
+                "start_s": 0,
+                "end_s": again.duration_s,
+            }
+        ],
         "warnings": list(again.warnings),
+        "faults": list(again.faults),
     }
     assert done.err.splitlines()[0] == "warning: mini cannot follow instructions."
 

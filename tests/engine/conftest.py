@@ -36,6 +36,12 @@ def cuda_engine(small_folder):
         yield engine
 
 
+@pytest.fixture(scope="session")
+def mini():
+    with Engine.load("mini", device="cpu") as engine:
+        yield engine
+
+
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def engine(request):
     """The small stand-in: in float32 on the CPU, and in 16 bits on a GPU."""

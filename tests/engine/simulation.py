@@ -107,7 +107,7 @@ class Caller:
         world = self._world
         while self._left and len(self._open) < self._window:
             length = world.random.randint(75, 250)
-            segment = Segment(self._left.popleft(), "", world.voice, length, 0, 1, False, (), False)
+            segment = Segment(self._left.popleft(), "", world.voice, length, 0)
             job = Job(segment, self._playback, len(self._open))
             job.features = self._features
             self._open.append(job)

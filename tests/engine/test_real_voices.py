@@ -8,14 +8,8 @@ import pytest
 
 from tests.engine.helpers import exactly
 from tests.support.paths import external
-from vocable import Engine, Request
+from vocable import Request
 from vocable.audio.decode import decode
-
-
-@pytest.fixture(scope="module")
-def mini():
-    with Engine.load("mini", device="cpu") as engine:
-        yield engine
 
 
 def save_again(source, path, codec, rate, layout):

@@ -33,7 +33,7 @@ def render(model, features, tokens, ends=(), *, speed=1.0, full_mask_ending=Fals
         model.flow, vocoder, model.run, max_frames=4224, vocoder_frames=512, prefix_bytes=0
     )
     voice = Voice(transcript=None, _key="", _source=features)
-    segment = Segment(0, "", voice, np.zeros(0), 0, speed, full_mask_ending, (), False)
+    segment = Segment(0, "", voice, np.zeros(0), 0, speed, full_mask_ending)
     job = Job(segment, Playback() if ends else None, 0, tokens=tokens.tolist())
     job.features, pieces = features, []
     for start, end in zip((0, *ends), (*ends, len(tokens)), strict=True):

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from vocable.errors import InputError, VocableError
-from vocable.files import replacing
+from vocable.files import check_writable, replacing
 
 FORMATS = ("wav", "flac", "mp3", "opus", "aac")
 
@@ -74,23 +74,7 @@ def streaming_wav_header(sample_rate: int) -> bytes:
 
 def check_destination(path: _Path) -> None:
     """Refuse a path that cannot take an audio file, before any work is spent on its content."""
-    target = Path(path)
-    try:
-        if target.is_dir():
-            problem = "it is a folder"
-        elif target.suffix.lower() not in EXTENSIONS:
-            problem = f"the name must end in one of {', '.join(EXTENSIONS)}"
-        elif "\0" in str(target):
-            problem = "the name has a null character"
-        elif not target.parent.is_dir():
-            problem = "its folder does not exist"
-        elif not os.access(target.parent, os.W_OK | os.X_OK):
-            problem = "its folder is not writable"
-        else:
-            return
-    except OSError as error:
-        problem = str(error.strerror)
-    raise InputError(f"Cannot write {str(target)!r}: {problem}.")
+    check_writable(Path(path), EXTENSIONS)
 
 
 def save(path: _Path, samples: np.ndarray, sample_rate: int) -> None:

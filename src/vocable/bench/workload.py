@@ -70,7 +70,7 @@ class Workload:
     def request(self, row: Row, voice: Voice) -> Request:
         """The real sampler runs, with the stop tokens barred until the row's length."""
         length = Sampling(min_tokens=row.speech_tokens, max_tokens=row.speech_tokens)
-        return Request(self.text(row.text_tokens), voice, seed=row.id, sampling=length)
+        return Request(self.text(row.text_tokens), voice, seed=row.id, sampling=length, retries=0)
 
     def in_saved_voices(self, rows: list[Row]) -> list[Request]:
         return [self.request(row, self.saved[row.id % len(self.saved)]) for row in rows]

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from vocable.cli import options, writing
-from vocable.cli.messages import working
+from vocable.cli.exits import DONE, FAILED
+from vocable.cli.messages import tell, working
 from vocable.cli.speaker import choose_voice
 
 
@@ -24,7 +25,7 @@ def convert(
     device: options.Device = None,
     dtype: options.Dtype = None,
     gpu_memory: options.GpuMemory = None,
-) -> None:
+) -> int:
     """Say a recording again in another voice."""
     from vocable.engine.request import Request
 
@@ -45,4 +46,8 @@ def convert(
     ):
         source = recording.samples, recording.sample_rate
         speech = engine.convert(source, speaker, speed=speed, seed=seed)
-    writing.write_file(speech, output, as_json)
+    for warning in speech.warnings:
+        tell("warning", warning)
+    speech.save(output)
+    writing.report(speech, output, as_json, sample_rate=speech.sample_rate, seed=speech.seed)
+    return FAILED if speech.faults else DONE

@@ -2,8 +2,12 @@
 
 import logging
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
+
+_LOG_EVERY_S = 30
 
 
 def tell(kind: str, message: str) -> None:
@@ -24,6 +28,41 @@ def working(activity: str) -> Iterator[None]:
     spinner = Spinner("line", activity)
     with Live(spinner, console=Console(stderr=True), transient=True, redirect_stdout=False):
         yield
+
+
+@contextmanager
+def progress(activity: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the amount done. A terminal gets a bar, a log a few lines."""
+    started_at = logged_at = time.monotonic()
+
+    def time_left(done: float) -> str:
+        left_s = (time.monotonic() - started_at) * (total - done) / done
+        return f"{timedelta(seconds=round(left_s))} left"
+
+    def log(done: float) -> None:
+        nonlocal logged_at
+        if 0 < done < total and time.monotonic() > logged_at + _LOG_EVERY_S:
+            logged_at = time.monotonic()
+            tell(activity.lower(), f"{done / total:.0%}, {time_left(done)}")
+
+    if not sys.stderr.isatty():
+        yield log
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn
+
+    columns = SpinnerColumn("line"), activity, BarColumn(), TaskProgressColumn()
+    with Progress(
+        *columns,
+        "{task.description}",
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    ) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda done: bar.update(
+            task, completed=done, description=time_left(done) if done else ""
+        )
 
 
 class _Handler(logging.Handler):

@@ -1,15 +1,25 @@
 """`vocable say`."""
 
+from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from vocable.cli import options, writing
-from vocable.cli.messages import working
+from vocable.cli import options, subtitles, text_options, writing
+from vocable.cli.exits import DONE, FAILED
+from vocable.cli.messages import progress
 from vocable.cli.reading import read_text
 from vocable.cli.speaker import choose_voice
+from vocable.errors import InputError
+from vocable.files import home
+
+if TYPE_CHECKING:
+    from vocable.engine.narration import Narration
+    from vocable.engine.speech import Chunk
+
+_CHECKS = "Checking takes"
 
 
 def _sampling(name: str, metavar: str, help: str) -> Any:
@@ -35,6 +45,18 @@ def say(
     file: Annotated[
         Path | None, Option("--file", metavar="FILE", help="Read the text from a UTF-8 file.")
     ] = None,
+    resume: Annotated[
+        bool,
+        Option(
+            "--resume/--no-resume",
+            help="With --file, keep each segment's audio, and make only what is new or changed. "
+            "The seed then defaults to 0.",
+        ),
+    ] = True,
+    subtitle_file: Annotated[
+        Path | None,
+        Option("--subtitles", metavar="FILE", help="Write the segments' times: .srt or .vtt."),
+    ] = None,
     voice: options.VoiceName = None,
     reference: options.Reference = None,
     reference_text: options.ReferenceText = None,
@@ -43,6 +65,25 @@ def say(
     ] = None,
     speed: options.Speed = 1.0,
     seed: options.Seed = None,
+    language: text_options.Language = None,
+    lexicon: text_options.LexiconFile = None,
+    normalize: text_options.Normalize = True,
+    retries: Annotated[
+        int,
+        Option(metavar="N", help="Make a bad take again up to N times.", rich_help_panel=_CHECKS),
+    ] = 2,
+    verify: Annotated[
+        bool,
+        Option("--verify", help="Listen with Whisper for misread words.", rich_help_panel=_CHECKS),
+    ] = False,
+    raw: Annotated[
+        bool,
+        Option(
+            "--raw",
+            help="Measure the model itself: no normalising, splitting, trimming or retries.",
+            rich_help_panel=_CHECKS,
+        ),
+    ] = False,
     temperature: Annotated[
         float | None, _sampling("--temperature", "T", "Higher varies more; 0 never varies.")
     ] = None,
@@ -61,25 +102,37 @@ def say(
     device: options.Device = None,
     dtype: options.Dtype = None,
     gpu_memory: options.GpuMemory = None,
-) -> None:
-    """Speak a text."""
+) -> int:
+    """Speak a text. The status is 1 if a segment is still faulty after its retries."""
     from vocable.engine.request import Request, Sampling
+    from vocable.text.reading import Reading
 
+    streamed = output == Path("-")
+    resumable = resume and not streamed and file not in (None, Path("-"))
     sampling = Sampling(
         temperature=temperature, top_k=top_k, top_p=top_p, repetition_penalty=repetition_penalty
     )
-    manner: dict[str, Any] = {
+    reading: dict[str, Any] = {"language": language, "lexicon": lexicon, "normalize": normalize}
+    manner: dict[str, Any] = reading | {
         "instruction": instruct,
         "speed": speed,
-        "seed": seed,
+        "seed": 0 if resumable and seed is None else seed,
         "sampling": sampling,
+        "retries": retries,
+        "verify": verify,
+        "raw": raw,
     }
-    Request("", **manner)  # refuses absurd settings
-    if streamed := output == Path("-"):
+    Request("", **manner)  # these two refuse absurd settings before a model is loaded
+    Reading(**reading)
+    if streamed:
         writing.check_stream(as_json)
     else:
-        writing.check_file(output, file, reference)
-    words = read_text(text, file, live=streamed)
+        writing.check_file(output, file, reference, lexicon)
+    if subtitle_file:
+        writing.check_subtitles(subtitle_file, file, reference, lexicon)
+    if verify:
+        _check_verifiable(streamed)
+    words = read_text(text, file, live=streamed and not raw)
     speaker = choose_voice(voice, reference, reference_text)
 
     from vocable import Engine
@@ -87,11 +140,33 @@ def say(
     with Engine.load(
         model, llm=llm, device=device, dtype=dtype, gpu_memory=gpu_memory, warm_up=False
     ) as engine:
+        rate = engine.sample_rate
         if streamed:
             with closing(engine.stream(words, speaker, **manner)) as chunks:
-                writing.write_stream(chunks, engine.sample_rate)
+                made = writing.write_stream(chunks, rate)
         else:
             assert isinstance(words, str)
-            with working("Speaking"):
-                speech = engine.speak(words, speaker, **manner)
-            writing.write_file(speech, output, as_json)
+            keep_in = home() / "takes" if resumable else None
+            narration = engine._narrate(Request(words, speaker, **manner), keep_in)
+            with closing(_showing_progress(narration)) as chunks:
+                made = writing.write_file(chunks, output, rate)
+            facts = {"seed": narration.seed, "reused_segments": narration.num_reused}
+            writing.report(made, output, as_json, sample_rate=rate, **facts)
+    if subtitle_file:
+        subtitles.save(subtitle_file, made.segments)
+    return FAILED if made.faults else DONE
+
+
+def _check_verifiable(streamed: bool) -> None:
+    from vocable.models.whisper import require_whisper
+
+    if streamed:
+        raise InputError("--verify needs a file: with -o - a take is heard before it is finished.")
+    require_whisper()
+
+
+def _showing_progress(narration: "Narration") -> Generator["Chunk", None, None]:
+    with progress("Speaking", narration.total_s) as show, closing(narration.chunks()) as chunks:
+        for chunk in chunks:
+            show(narration.done_s)
+            yield chunk

@@ -9,18 +9,29 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vocable.cli import subtitles
 from vocable.cli.exits import drop_output
 from vocable.cli.messages import tell
 from vocable.errors import InputError, VocableError
+from vocable.files import check_writable
 
 if TYPE_CHECKING:
-    from vocable import Chunk, Speech
+    from vocable.engine.speech import Chunk, Speech, Timeline
 
 
 def check_file(output: Path, *inputs: Path | None) -> None:
     from vocable.audio.encode import check_destination
 
     check_destination(output)
+    _check_apart(output, inputs)
+
+
+def check_subtitles(path: Path, *inputs: Path | None) -> None:
+    check_writable(path, subtitles.EXTENSIONS)
+    _check_apart(path, inputs)
+
+
+def _check_apart(output: Path, inputs: Iterable[Path | None]) -> None:
     for source in filter(None, inputs):
         with suppress(OSError):  # a file that is not there cannot be overwritten
             if output.samefile(source):
@@ -34,23 +45,42 @@ def check_stream(as_json: bool) -> None:
         raise InputError("Audio cannot go to a terminal: pipe it to a player, or give -o FILE.")
 
 
-def write_file(speech: "Speech", output: Path, as_json: bool) -> None:
-    """Save the speech, then print its path, or with `as_json` all that is known about it."""
-    for warning in speech.warnings:
-        tell("warning", warning)
-    speech.save(output)
+def write_file(chunks: Iterable["Chunk"], output: Path, sample_rate: int) -> "Timeline":
+    """Holds one chunk at a time."""
+    from vocable.audio.encode import writer
+    from vocable.engine.speech import Timeline
+
+    timeline = Timeline()
+    with writer(output, sample_rate) as file:
+        for chunk in chunks:
+            _note(chunk, timeline)
+            file.write(chunk.samples)
+    return timeline
+
+
+def report(
+    made: "Speech | Timeline", output: Path, as_json: bool, *, sample_rate: int, **facts: int
+) -> None:
+    """Print the file's path, or with `as_json` all that is known about it."""
     if not as_json:
         print_path(output)
         return
     result = {
         "path": str(output),
-        "duration_s": speech.duration_s,
-        "sample_rate": speech.sample_rate,
-        "seed": speech.seed,
-        "segments": [segment._asdict() for segment in speech.segments],
-        "warnings": speech.warnings,
+        "duration_s": made.duration_s,
+        "sample_rate": sample_rate,
+        **facts,
+        "segments": [segment._asdict() for segment in made.segments],
+        "warnings": made.warnings,
+        "faults": list(made.faults),
     }
     print(json.dumps(result))
+
+
+def _note(chunk: "Chunk", timeline: "Timeline") -> None:
+    timeline.add(chunk)
+    for warning in chunk.warnings:
+        tell("warning", warning)
 
 
 def print_path(path: Path) -> None:
@@ -58,20 +88,22 @@ def print_path(path: Path) -> None:
     sys.stdout.buffer.write(os.fsencode(path) + os.linesep.encode())
 
 
-def write_stream(chunks: Iterable["Chunk"], sample_rate: int) -> None:
+def write_stream(chunks: Iterable["Chunk"], sample_rate: int) -> "Timeline":
     """Send WAV as it is made. A listener who leaves early is no error."""
     from vocable.audio.encode import pcm16, streaming_wav_header
+    from vocable.engine.speech import Timeline
 
+    timeline = Timeline()
     header = streaming_wav_header(sample_rate)  # held back, so that an early failure sends nothing
     for chunk in chunks:
-        for warning in chunk.warnings:
-            tell("warning", warning)
+        _note(chunk, timeline)
         try:
             sys.stdout.buffer.write(header + pcm16(chunk.samples))
             sys.stdout.buffer.flush()
         except OSError as error:
             drop_output()
             if error.errno in (errno.EPIPE, errno.EINVAL):  # the second is Windows' closed pipe
-                return
+                break
             raise VocableError(f"Cannot write to standard output: {error.strerror}.") from error
         header = b""
+    return timeline

@@ -8,9 +8,8 @@ from concurrent.futures import Future
 import numpy as np
 
 from vocable.engine.channel import Channel
-from vocable.engine.job import Job, Piece, Prompt, Segment
+from vocable.engine.job import Job, Piece, Segment
 from vocable.engine.playback import Playback
-from vocable.engine.speech import Chunk
 
 _STREAM_WINDOW = 4  # segments made ahead of a stream's reader
 
@@ -21,23 +20,21 @@ class Call:
     def __init__(
         self,
         submit: Callable[[Job], None],
-        sample_rate: int,
         *,
         window: int | None,
         num_ahead: int = 0,
     ) -> None:
         """Without a `window` it is a stream. `num_ahead` counts the caller's other segments."""
-        self._submit, self._sample_rate, self._num_ahead = submit, sample_rate, num_ahead
+        self._submit, self._num_ahead = submit, num_ahead
         self._playback = None if window else Playback()
         self._window = window or _STREAM_WINDOW
         self._lock = threading.RLock()  # the garbage collector may close a call from within it
         self._waiting: deque[Segment] = deque()
-        self._open: deque[Job] = deque()
+        self._open: dict[Job, Segment] = {}  # as asked for: a retry changes the job's own
         self._order: Channel[Job | None] = Channel()
         self._ending: list[BaseException | None] = []
         self._room: Future[None] = Future()
         self._reading: Job | None = None
-        self._num_tokens = 0  # read so far of that job
         self.closed = False
 
     def add(self, segments: Iterable[Segment]) -> Future[None]:
@@ -69,49 +66,34 @@ class Call:
     async def wait(self) -> None:
         await (self._reading.output if self._reading else self._order).wait()
 
-    def read(self) -> Chunk | None:
-        """Take one step, which may yield a chunk or set `closed`."""
+    def read(self) -> tuple[Segment, Piece] | None:
+        """Take one step, which may yield a piece or set `closed`."""
         if self._reading is None:
-            self._reading, self._num_tokens = self._order.get(), 0
+            self._reading = self._order.get()
             if self._reading is None:
                 self.close()
             return None
-        piece = self._reading.output.get()
-        chunk = self._chunk(self._reading.segment, piece)
+        segment, piece = self._open[self._reading], self._reading.output.get()
         if piece.last:
-            self._reading = None
             with self._lock:
-                self._open.popleft()
+                del self._open[self._reading]
                 self._top_up()
-        return chunk
+            self._reading = None
+        return segment, piece
 
     def _top_up(self) -> None:
         if self.closed:
             self._waiting.clear()
         while self._waiting and len(self._open) < self._window:
             job = Job(self._waiting.popleft(), self._playback, self._num_ahead + len(self._open))
-            self._open.append(job)
+            self._open[job] = job.segment
+            if job.segment.source is None:
+                job.output.put(Piece(np.zeros(0, np.float32), [], True))
+            else:
+                self._submit(job)
             self._order.put(job)
-            self._submit(job)
         if not self._waiting:
             if self._room.running():
                 self._room.set_result(None)
             if self._ending:
                 self._order.put(self._ending.pop())
-
-    def _chunk(self, segment: Segment, piece: Piece) -> Chunk:
-        warnings = [] if self._num_tokens else list(segment.warnings)
-        self._num_tokens += len(piece.tokens)
-        if piece.last and isinstance(segment.source, Prompt):
-            if not self._num_tokens:
-                warnings.append(f"The model made no speech for {segment.text!r}.")
-            elif segment.warn_at_limit and self._num_tokens >= segment.source.draw.max_tokens:
-                warnings.append(f"The model did not stop by itself after {segment.text!r}.")
-        return Chunk(
-            samples=piece.samples,
-            sample_rate=self._sample_rate,
-            segment=segment.index,
-            text=segment.text,
-            tokens=np.array(piece.tokens, np.int32),
-            warnings=tuple(warnings),
-        )

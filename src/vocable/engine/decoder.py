@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vocable.engine.faults import NotFiniteError
 from vocable.engine.graphs import Graphs
 from vocable.engine.job import Job, Prompt
 from vocable.engine.lane import Lane
@@ -106,7 +107,7 @@ class Decoder:
                 if ended := at_limit or len(tokens) < len(row):
                     self.release(job)
                 if NOT_FINITE in row:
-                    yield job, SynthesisError("The language model's numbers overflowed."), True
+                    yield job, NotFiniteError("The language model's numbers overflowed."), True
                 else:
                     yield job, tokens, ended
 

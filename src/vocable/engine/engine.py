@@ -9,16 +9,20 @@ from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Self, overload
+from pathlib import Path
+from typing import Any, Literal, Self, cast, overload
 
 import numpy as np
 import torch
 
 from vocable.audio.clip import AudioSource, load_clip
+from vocable.engine.archive import Archive
 from vocable.engine.call import Call
+from vocable.engine.editor import Editor
 from vocable.engine.feeding import afeed, feed
 from vocable.engine.job import Segment
-from vocable.engine.many import in_order
+from vocable.engine.many import Started, in_order
+from vocable.engine.narration import Narration
 from vocable.engine.pipeline import Pipeline
 from vocable.engine.prompts import Prompts
 from vocable.engine.request import Request, Sampling, check_number
@@ -49,6 +53,7 @@ class Engine:
     def __init__(self, checkpoint: Checkpoint, tokenizer: Tokenizer, pipeline: Pipeline) -> None:
         """Not public: use `load`."""
         self.sample_rate = checkpoint.sample_rate
+        self._stamp = f"{checkpoint.stamp} {pipeline.networks.lm.placement.dtype}"
         self._is_mini, self._prompts = checkpoint.is_mini, Prompts(checkpoint, tokenizer)
         self._pipeline, self._window = pipeline, 2 * pipeline.budget.num_slots
         self._close = weakref.finalize(self, pipeline.close)
@@ -108,17 +113,15 @@ class Engine:
     def speak(
         self, text: str | Request, voice: Voice | str | None = None, **options: Any
     ) -> Speech:
-        request = _request(text, voice, options)
-        script = self._script(request)
-        return join(list(_chunks(self._start(script.speak(request.text)))), script.seed)
+        narration = self._narrate(_request(text, voice, options))
+        return join(list(narration.chunks()), narration.seed)
 
     async def aspeak(
         self, text: str | Request, voice: Voice | str | None = None, **options: Any
     ) -> Speech:
-        request = _request(text, voice, options)
-        script = self._script(request)
-        call = self._start(await asyncio.to_thread(script.speak, request.text))
-        return join([chunk async for chunk in _achunks(call)], script.seed)
+        script, segments = await asyncio.to_thread(self._plan, _request(text, voice, options))
+        chunks = _achunks(self._start(segments), self._editor(script, segments))
+        return join([chunk async for chunk in chunks], script.seed)
 
     @overload
     def speak_many(
@@ -140,11 +143,10 @@ class Engine:
         if isinstance(requests, str):
             raise InputError("speak_many takes several requests; speak takes one text.")
 
-        def start(item: Request | str, num_ahead: int) -> tuple[Call, int, int]:
-            request = _request(item, None, {})
-            script = self._script(request)
-            call = self._start(script.speak(request.text), num_ahead)
-            return call, script.seed, script.num_segments
+        def start(item: Request | str, num_ahead: int) -> Started:
+            script, segments = self._plan(_request(item, None, {}))
+            call, editor = self._start(segments, num_ahead), self._editor(script, segments)
+            return Started(call, editor, script.seed, len(segments))
 
         with closing(in_order(requests, start, self._window)) as results:
             for result in results:
@@ -164,7 +166,7 @@ class Engine:
             raise InputError("An asynchronous iterator of text needs astream.")
 
         def chunks() -> Generator[Chunk, None, None]:
-            yield from _chunks(self._start_stream(script, source))
+            yield from _chunks(self._start_stream(script, source), Editor(self.sample_rate))
 
         return chunks()
 
@@ -175,12 +177,12 @@ class Engine:
         script, source = await asyncio.to_thread(self._plan_stream, text, voice, options)
         feeding = None
         if isinstance(source, AsyncIterable):
-            call = Call(self._pipeline.submit, self.sample_rate, window=None)
+            call = Call(self._pipeline.submit, window=None)
             feeding = asyncio.create_task(afeed(call, script, source))
         else:
             call = self._start_stream(script, source)
         try:
-            async with aclosing(_achunks(call)) as chunks:
+            async with aclosing(_achunks(call, Editor(self.sample_rate))) as chunks:
                 async for chunk in chunks:
                     yield chunk
         finally:
@@ -198,15 +200,33 @@ class Engine:
         """Say a recording of up to an hour again in another voice, with the same timing."""
         script = self._script(Request("", voice, speed=speed, seed=seed))
         recording = load_clip(audio, min_duration_s=MIN_CLIP_S, max_duration_s=_MAX_RECORDING_S)
-        return join(list(_chunks(self._start(script.repeat(recording)))), script.seed)
+        chunks = _chunks(self._start(script.repeat(recording)), Editor(self.sample_rate))
+        return join(list(chunks), script.seed)
 
     def _script(self, request: Request) -> Script:
         return Script(request, self._prompts, self._is_mini)
 
+    def _plan(self, request: Request) -> tuple[Script, list[Segment]]:
+        script = self._script(request)
+        segments = script.speak(request.text)
+        if request.verify:
+            self._pipeline.proofreader.load()
+        return script, segments
+
+    def _editor(self, script: Script, segments: list[Segment]) -> Editor:
+        raw, sampling = script.request.raw, script.request.sampling or Sampling()
+        several = sum(bool(segment.text) for segment in segments) > 1
+        return Editor(self.sample_rate, trims=not (raw or sampling.min_tokens), levels=several)
+
+    def _narrate(self, request: Request, keep_in: Path | None = None) -> Narration:
+        """With a folder to `keep_in`, takes that are already there are not made again."""
+        script, segments = self._plan(request)
+        archive = Archive(keep_in, self._stamp) if keep_in else None
+        editor = self._editor(script, segments)
+        return Narration(segments, script.seed, editor, self._start, archive)
+
     def _start(self, segments: Iterable[Segment], num_ahead: int = 0) -> Call:
-        call = Call(
-            self._pipeline.submit, self.sample_rate, window=self._window, num_ahead=num_ahead
-        )
+        call = Call(self._pipeline.submit, window=self._window, num_ahead=num_ahead)
         call.add(segments)
         call.finish()
         return call
@@ -214,14 +234,19 @@ class Engine:
     def _plan_stream(
         self, text: str | _Pieces | Request, voice: Voice | str | None, options: dict[str, Any]
     ) -> tuple[Script, _Planned | _Pieces]:
-        if isinstance(text, str | Request) or not isinstance(text, Iterable | AsyncIterable):
-            request = _request(text, voice, options)
-            script = self._script(request)
-            return script, _Planned(script.speak(request.text))
-        return self._script(_request("", voice, options)), text
+        in_pieces = isinstance(text, Iterable | AsyncIterable) and not isinstance(text, str)
+        request = _request("" if in_pieces else text, voice, options)
+        if request.verify:
+            raise InputError("A stream cannot be verified: it is heard before it is finished.")
+        if request.raw and in_pieces:
+            raise InputError("A raw text must be given whole, not in pieces.")
+        script = self._script(request)
+        if in_pieces:
+            return script, cast(_Pieces, text)
+        return script, _Planned(script.speak(request.text))
 
     def _start_stream(self, script: Script, source: _Planned | Iterable[str]) -> Call:
-        call = Call(self._pipeline.submit, self.sample_rate, window=None)
+        call = Call(self._pipeline.submit, window=None)
         if isinstance(source, _Planned):
             call.add(source.segments)
             call.finish()
@@ -232,7 +257,8 @@ class Engine:
     def _rehearse(self) -> None:
         """Run what lies outside the graphs once, and let the renderer learn its speed."""
         voice = self.voice((np.random.default_rng(0).normal(0, 0.1, 5 * 16_000), 16_000))
-        request = Request("Warm.", voice, seed=0, sampling=Sampling(min_tokens=100, max_tokens=100))
+        length = Sampling(min_tokens=100, max_tokens=100)
+        request = Request("Warm.", voice, seed=0, sampling=length, retries=0)
         list(self.stream(replace(request, speed=1.1)))
         list(self.speak_many([request] * 48))
 
@@ -243,16 +269,17 @@ def _request(text: Any, voice: Voice | str | None, options: dict[str, Any]) -> R
     return replace(text, voice=text.voice if voice is None else voice, **options)
 
 
-def _chunks(call: Call) -> Generator[Chunk, None, None]:
+def _chunks(call: Call, editor: Editor) -> Generator[Chunk, None, None]:
     with closing(call):
         while not call.closed:
-            if chunk := call.read():
-                yield chunk
+            if found := call.read():
+                yield from editor.chunks(*found)
 
 
-async def _achunks(call: Call) -> AsyncGenerator[Chunk, None]:
+async def _achunks(call: Call, editor: Editor) -> AsyncGenerator[Chunk, None]:
     with closing(call):
         while not call.closed:
             await call.wait()
-            if chunk := call.read():
-                yield chunk
+            if found := call.read():
+                for chunk in editor.chunks(*found):
+                    yield chunk

@@ -10,6 +10,7 @@ from vocable.engine.voice import Voice
 from vocable.models.voice.encoder import VoiceFeatures
 
 if TYPE_CHECKING:
+    from vocable.engine.faults import Checks
     from vocable.engine.playback import Playback
 
 
@@ -38,18 +39,24 @@ class Segment:
     index: int
     text: str
     voice: Voice
-    source: Prompt | np.ndarray  # what the language model continues, or a 16 kHz recording
+    # What the language model continues; a 16 kHz recording; or nothing, for a pause alone.
+    source: Prompt | np.ndarray | None
     seed: int  # 32 bits
-    speed: float
-    full_mask_ending: bool
-    warnings: tuple[str, ...]
-    warn_at_limit: bool
+    speed: float = 1.0
+    full_mask_ending: bool = False
+    warnings: tuple[str, ...] = ()
+    checks: "Checks | None" = None
+    written: str = ""
+    language: str = "en"
+    pause_s: float = 0.0  # before it
 
 
 class Piece(NamedTuple):
     samples: np.ndarray
     tokens: list[int]
     last: bool
+    faults: tuple[str, ...] = ()  # these two describe the whole take, and come with its last piece
+    num_takes: int = 1
 
 
 @dataclass(eq=False)
@@ -66,6 +73,12 @@ class Job:
     tokens: list[int] = field(default_factory=list)
     has_all_tokens: bool = False
     num_rendered: int = 0  # tokens whose audio is made or being made
+    looped: bool = False  # whether it was stopped for that
+
+    def restart(self, segment: Segment) -> None:
+        """Become a new job for `segment`, with the same reader, who is now waiting for it."""
+        self.segment, self.num_ahead, self.tokens = segment, 0, []
+        self.has_all_tokens, self.num_rendered, self.looped = False, 0, False
 
 
 class Span(NamedTuple):

@@ -3,41 +3,53 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from vocable.engine.call import Call
+from vocable.engine.editor import Editor
 from vocable.engine.request import Request
 from vocable.engine.speech import Chunk, Speech, join
 from vocable.errors import VocableError
 
-Start = Callable[[Request, int], tuple[Call, int, int]]  # gives the seed and count of segments too
+
+class Started(NamedTuple):
+    call: Call
+    editor: Editor
+    seed: int
+    num_segments: int
 
 
 @dataclass
 class _Item:
-    call: Call | None = None
-    seed: int = 0
-    num_segments: int = 1
+    outcome: Started | VocableError
+    num_segments: int
     chunks: list[Chunk] = field(default_factory=list)
-    error: VocableError | None = None
 
     def advance(self, block: bool) -> bool:
         """Read what there is, or all. Returns whether the item is complete."""
-        call = self.call
+        if isinstance(self.outcome, VocableError):
+            return True
+        call, editor, *_ = self.outcome
         try:
-            while call and not call.closed and (block or call.ready()):
-                self.chunks += filter(None, [call.read()])
+            while not call.closed and (block or call.ready()):
+                if found := call.read():
+                    self.chunks += editor.chunks(*found)
         except VocableError as error:
-            self.error = error
-            self.close()
-        return call is None or call.closed
+            call.close()
+            self.outcome = error
+        return call.closed
+
+    def result(self) -> Speech | VocableError:
+        outcome = self.outcome
+        return outcome if isinstance(outcome, VocableError) else join(self.chunks, outcome.seed)
 
     def close(self) -> None:
-        if self.call:
-            self.call.close()
+        if isinstance(self.outcome, Started):
+            self.outcome.call.close()
 
 
 def in_order(
-    requests: Iterable[Request], start: Start, window: int
+    requests: Iterable[Request], start: Callable[[Request, int], Started], window: int
 ) -> Generator[Speech | VocableError, None, None]:
     """Keeps about `window` segments in the engine. If `requests` raises, that comes in its turn."""
     items: deque[_Item] = deque()
@@ -48,15 +60,16 @@ def in_order(
         while items and items[0].advance(block=num_open > leave):
             item = items.popleft()
             num_open -= item.num_segments
-            yield item.error or join(item.chunks, item.seed)
+            yield item.result()
 
     try:
         try:
             for request in requests:
                 try:
-                    items.append(_Item(*start(request, num_open)))
+                    started = start(request, num_open)
+                    items.append(_Item(started, started.num_segments))
                 except VocableError as error:
-                    items.append(_Item(error=error))
+                    items.append(_Item(error, 1))
                 num_open += items[-1].num_segments
                 yield from results(leave=window - 1)
         except Exception:

@@ -7,8 +7,10 @@ from vocable.engine.decoder import Decoder
 from vocable.engine.graphs import Graphs
 from vocable.engine.intake import Intake
 from vocable.engine.job import Job
+from vocable.engine.proofreader import Proofreader
 from vocable.engine.renderer import Renderer
 from vocable.engine.scheduler import Scheduler
+from vocable.engine.takes import Takes
 from vocable.engine.worker import Worker
 from vocable.kernels import plain
 from vocable.models.networks import Networks
@@ -50,14 +52,18 @@ class Pipeline:
         self._intake = Intake(
             networks.voice_encoder, self._device, self.budget.num_clips, self._worker.submit
         )
+        self._sample_rate = self.renderer.sample_rate
+        self.proofreader = Proofreader(self._device, self._sample_rate)
 
     def submit(self, job: Job) -> None:
+        job.output = Takes(job, self._sample_rate, self._worker.submit, self.proofreader)
         self._intake.submit(job)
 
     def close(self) -> None:
         """Fail whatever is unfinished, and free the device's memory."""
         self._worker.close()
         self._intake.close()
+        self.proofreader.close()
         del self.networks, self.decoder, self.renderer, self.runners
         self._give_back()
 

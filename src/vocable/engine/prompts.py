@@ -42,7 +42,9 @@ class Prompts:
                     ids += self._tokenizer.encode(string)
         draw = self._draw(sampling, self.count_tokens(text))
         if len(ids) + _MAX_VOICE_TOKENS + draw.max_tokens >= MAX_POSITIONS:
-            raise InputError(f"The {'instruction' if instruction else 'transcript'} is too long.")
+            parts_by_name = {"text": text, "instruction": instruction, "transcript": transcript}
+            longest = max(parts_by_name, key=lambda name: len(parts_by_name[name]))
+            raise InputError(f"The {longest} is too long for the model to read at once.")
         return Prompt(ids, bool(transcript) and not instruction, draw)
 
     def _draw(self, asked: Sampling, num_text_tokens: int) -> Draw:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from vocable.engine.faults import NotFiniteError
 from vocable.engine.graphs import Graphs
 from vocable.engine.job import Job, Span
 from vocable.engine.lane import Lane
@@ -131,7 +132,7 @@ class Renderer:
             for span, part in zip(batch.spans, parts, strict=True):
                 finite = math.isfinite(part.sum())
                 self._prefixes.settle(span.job, finite)
-                error = SynthesisError("The model made samples that are not finite numbers.")
+                error = NotFiniteError("The model made samples that are not finite numbers.")
                 yield span, part.flatten() if finite else error
 
     def release(self, job: Job) -> None:

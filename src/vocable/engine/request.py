@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING
 
 from vocable.errors import InputError
+from vocable.text.reading import LexiconSource
 
 if TYPE_CHECKING:
     from vocable.engine.voice import Voice
@@ -59,6 +60,11 @@ class Request:
     A voice with a transcript is continued (zero-shot); one without is only imitated
     (cross-lingual). An `instruction` such as "Speak slowly" takes the transcript's place.
     `full_mask_ending` ends a stream as the original program does, by attending both ways.
+
+    `language` overrides what the text's script suggests, and `lexicon` (a mapping or a file) gives
+    words their readings. A take that fails a check is made again up to `retries` times; with
+    `verify`, Whisper listens to it too. `raw` hands the model the whole text as it is, and its
+    audio back untouched: faults are reported, but nothing is stopped or retried.
     """
 
     text: str
@@ -69,9 +75,18 @@ class Request:
     seed: int | None = None
     sampling: Sampling | None = None
     full_mask_ending: bool = False
+    language: str | None = None
+    lexicon: LexiconSource | None = None
+    normalize: bool = True
+    retries: int = 2
+    verify: bool = False
+    raw: bool = False
 
     def __post_init__(self) -> None:
         check_number("speed", self.speed, 0.25, 4)
+        check_number("retries", self.retries, 0, 10, whole=True)
+        if self.raw and self.lexicon is not None:
+            raise InputError("A raw text is not normalised, so it cannot have a lexicon.")
         if self.seed is not None:
             check_number("seed", self.seed, 0, 2**64 - 1, whole=True)
         if not isinstance(self.sampling, Sampling | None):

@@ -93,8 +93,10 @@ class Scheduler:
             self._front += not job.num_ahead
             job.rank = self._front + job.num_ahead
 
-    def _fail(self, job: Job, error: VocableError) -> None:
+    def _fail(self, job: Job, error: VocableError, now: float) -> None:
         self._release(job)
+        if job.playback:
+            job.playback.record(job, 0.0, True, now)  # the stream may go on without it
         job.output.put(error)
 
     def collect(self, now: float) -> bool:
@@ -103,15 +105,23 @@ class Scheduler:
         for job, tokens, ended in self._source.collect():
             progressed = True
             if isinstance(tokens, VocableError):
-                self._fail(job, tokens)
+                self._fail(job, tokens, now)
             else:
-                job.tokens += tokens
-                job.has_all_tokens = ended
+                self._extend(job, tokens, ended)
         for span, samples in self._renderer.collect():
             progressed = True
             if span.job in self.jobs:
                 self._deliver(span, samples, now)
         return progressed
+
+    def _extend(self, job: Job, tokens: list[int], ended: bool) -> None:
+        checks, num_before = job.segment.checks, len(job.tokens)
+        job.tokens += tokens
+        job.has_all_tokens = ended
+        if checks and (end := checks.stop_at(job.tokens, num_before)) is not None:
+            del job.tokens[max(end, job.num_rendered + self._renderer.num_ahead) :]
+            job.has_all_tokens = job.looped = True
+            self._source.release(job)
 
     def launch(self, now: float) -> None:
         """Queue more work, where there is room for it."""
@@ -220,7 +230,7 @@ class Scheduler:
     def _deliver(self, span: Span, samples: np.ndarray | VocableError, now: float) -> None:
         job = span.job
         if isinstance(samples, VocableError):
-            self._fail(job, samples)
+            self._fail(job, samples, now)
             return
         self._rendering.remove(job)
         if job.playback:

@@ -4,11 +4,14 @@ import hashlib
 import re
 import secrets
 from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
 
 import numpy as np
 
 from vocable.audio.clip import Clip
 from vocable.audio.pauses import cut_at_pauses
+from vocable.engine.faults import Checks
 from vocable.engine.job import Prompt, Segment
 from vocable.engine.prompts import Prompts
 from vocable.engine.request import Request, Sampling
@@ -16,9 +19,10 @@ from vocable.engine.voice import BUILT_IN, Voice, is_built_in, named_voice
 from vocable.errors import InputError
 from vocable.text.clean import without_markers
 from vocable.text.reading import Passage, Reading
-from vocable.text.segments import passages, spoken
+from vocable.text.segments import language_of, passages, spoken, verbatim
 
 _MAX_INSTRUCTION_CHARACTERS = 1000
+_MAX_RAW_CHARACTERS = 6000
 _RECORDING_SEGMENT_S = 20
 _BEYOND_LATIN = re.compile(r"[^\W\d_\u0000-\u024f]")
 
@@ -27,53 +31,69 @@ class Script:
     """Hands out a request's segments, as its text arrives."""
 
     def __init__(self, request: Request, prompts: Prompts, is_mini: bool) -> None:
-        self._request, self._prompts, self._is_mini = request, prompts, is_mini
+        self.request, self._prompts, self._is_mini = request, prompts, is_mini
         self.seed = secrets.randbits(32) if request.seed is None else int(request.seed)
         self._voice = _resolve(request.voice)
-        self.reading = Reading()
-        self._transcript = spoken(self._voice.transcript or "", self.reading)
+        transcript = self._voice.transcript or ""
+        self._transcript = _as_spoken(transcript, request.normalize, request.raw)
         self._instruction = _instruction(request.instruction)
+        self.reading = Reading(
+            language=request.language,
+            voice_language=language_of(transcript),
+            lexicon=request.lexicon,
+            normalize=request.normalize,
+        )
         self._said: Counter[int] = Counter()
-        self.num_segments = 0
+        self._num_segments = 0
         self._warned: set[str] = set()
 
     def speak(self, text: str) -> list[Segment]:
         if not isinstance(text, str):
             raise InputError(f"The text must be a string, not {type(text).__name__}.")
-        return self.say(passages(text, self.reading))
+        if not self.request.raw:
+            return self.say(passages(text, self.reading))
+        if len(text) > _MAX_RAW_CHARACTERS:
+            raise InputError(f"A raw text may have at most {_MAX_RAW_CHARACTERS} characters.")
+        return self.say([verbatim(text)])
 
-    def say(self, parts: list[Passage]) -> list[Segment]:
-        sampling = self._request.sampling or Sampling()
-        return [
-            self._segment(
-                piece, self._prompts.build(piece, self._transcript, self._instruction, sampling)
-            )
-            for piece in (part.text for part in parts)
-            if piece
-        ]
+    def say(self, parts: Iterable[Passage]) -> list[Segment]:
+        return [self._spoken(part) if part.text else self._segment(part, None) for part in parts]
 
     def repeat(self, recording: Clip) -> list[Segment]:
         waves = cut_at_pauses(recording.at(16_000), 16_000, _RECORDING_SEGMENT_S)
-        return [self._segment("", wave) for wave in waves]
+        return [self._segment(Passage("", "", "", 0.0), wave) for wave in waves]
 
-    def _segment(self, text: str, source: Prompt | np.ndarray) -> Segment:
-        request = self._request
+    def _spoken(self, passage: Passage) -> Segment:
+        text, sampling = passage.text, self.request.sampling or Sampling()
+        prompt = self._prompts.build(text, self._transcript, self._instruction, sampling)
+        draw = prompt.draw
+        checks = Checks.of(text, self.request, draw.max_tokens, draw.top_k > 1 or draw.window > 0)
+        return self._segment(passage, prompt, checks)
+
+    def _segment(
+        self, passage: Passage, source: Prompt | np.ndarray | None, checks: Checks | None = None
+    ) -> Segment:
+        request, text = self.request, passage.text
         # A segment's take depends on its own words, so editing one sentence changes no other.
         self._said[hash(text)] += 1
         identity = f"{self.seed} {self._said[hash(text)]} {text}".encode()
-        warnings = [w for w in self._mini_warnings(text) if w not in self._warned]
+        warnings = [] if source is None else self._mini_warnings(text)
+        warnings = [warning for warning in warnings if warning not in self._warned]
         self._warned.update(warnings)
-        self.num_segments += 1
+        self._num_segments += source is not None
         return Segment(
-            index=self.num_segments - 1,
-            text=text.strip(),
+            index=self._num_segments - (source is not None),
+            text=text,
             voice=self._voice,
             source=source,
             seed=int.from_bytes(hashlib.sha256(identity).digest()[:4]),
             speed=float(request.speed),
             full_mask_ending=request.full_mask_ending,
             warnings=tuple(warnings),
-            warn_at_limit=not (request.sampling and request.sampling.max_tokens),
+            checks=checks,
+            written=passage.written,
+            language=passage.language,
+            pause_s=passage.pause_s,
         )
 
     def _mini_warnings(self, text: str) -> list[str]:
@@ -87,6 +107,11 @@ class Script:
             "mini speaks only English.": _BEYOND_LATIN.search(text),
         }
         return [warning for warning, applies in limits.items() if applies]
+
+
+@lru_cache(1024)
+def _as_spoken(transcript: str, normalize: bool, raw: bool) -> str:
+    return without_markers(transcript) if raw else spoken(transcript, Reading(normalize=normalize))
 
 
 def _resolve(voice: Voice | str | None) -> Voice:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +12,20 @@ from vocable.audio import encode
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Chunk:
-    """A stretch of one segment's audio. A stream's chunks join without a gap or a fade."""
+    """A stretch of one segment's audio, or the pause before it, which has no text.
+
+    A stream's chunks join without a gap or a fade.
+    """
 
     samples: np.ndarray = field(repr=False)  # float32, mono
     sample_rate: int
     segment: int  # counted from 0
-    text: str  # of the whole segment
-    tokens: np.ndarray = field(repr=False)  # the speech tokens that are new since the last chunk
+    text: str = ""  # of the whole segment, as spoken
+    written: str = ""  # the same, as it was written
+    # The speech tokens that are new since the last chunk.
+    tokens: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32), repr=False)
     warnings: tuple[str, ...] = ()
+    faults: tuple[str, ...] = ()  # see `Speech`
 
     @property
     def duration_s(self) -> float:
@@ -31,17 +36,23 @@ class TimedText(NamedTuple):
     text: str
     start_s: float
     end_s: float
+    written: str
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Speech:
-    """Finished audio. Asking again with its `seed` repeats the take."""
+    """Finished audio. Asking again with its `seed` repeats the take.
+
+    `faults` is empty unless a check failed. It then names the kinds, which `warnings` explain:
+    "loop", "silence", "limit", "short", "long", "not-finite" or "misread".
+    """
 
     samples: np.ndarray = field(repr=False)  # float32, mono
     sample_rate: int
     tokens: np.ndarray = field(repr=False)
     segments: tuple[TimedText, ...]
     warnings: tuple[str, ...]
+    faults: tuple[str, ...]
     seed: int
 
     @property
@@ -53,18 +64,38 @@ class Speech:
         encode.save(path, self.samples, self.sample_rate)
 
 
+class Timeline:
+    """All that is known of a run of chunks, except their samples."""
+
+    def __init__(self) -> None:
+        self.segments: list[TimedText] = []
+        self.warnings: list[str] = []
+        self.faults: dict[str, None] = {}  # in order
+        self.duration_s, self._num_samples, self._current = 0.0, 0, -1
+
+    def add(self, chunk: Chunk) -> None:
+        start_s = self.duration_s
+        self._num_samples += len(chunk.samples)
+        self.duration_s = self._num_samples / chunk.sample_rate
+        self.warnings += chunk.warnings
+        self.faults |= dict.fromkeys(chunk.faults)
+        if chunk.text or len(chunk.tokens):
+            if chunk.segment == self._current:
+                start_s = self.segments.pop().start_s
+            self._current = chunk.segment
+            self.segments.append(TimedText(chunk.text, start_s, self.duration_s, chunk.written))
+
+
 def join(chunks: Sequence[Chunk], seed: int) -> Speech:
-    rate, segments, start = chunks[0].sample_rate, [], 0
-    for (_, text), group in groupby(chunks, lambda chunk: (chunk.segment, chunk.text)):
-        end = start + sum(len(chunk.samples) for chunk in group)
-        segments.append(TimedText(text, start / rate, end / rate))
-        start = end
-    pieces = [chunk.samples for chunk in chunks]
+    timeline, pieces = Timeline(), [chunk.samples for chunk in chunks]
+    for chunk in chunks:
+        timeline.add(chunk)
     return Speech(
         samples=pieces[0] if len(pieces) == 1 else np.concatenate(pieces),
-        sample_rate=rate,
+        sample_rate=chunks[0].sample_rate,
         tokens=np.concatenate([chunk.tokens for chunk in chunks]),
-        segments=tuple(segments),
-        warnings=tuple(warning for chunk in chunks for warning in chunk.warnings),
+        segments=tuple(timeline.segments),
+        warnings=tuple(timeline.warnings),
+        faults=tuple(timeline.faults),
         seed=seed,
     )

@@ -3,11 +3,12 @@
 import re
 import unicodedata
 
+_SPAN_TAG, _SOUND_TAG = re.compile(r"</?[a-z]{1,24}>"), re.compile(r"\[[a-z_-]{1,24}\]")
 # Seconds for each match. Mandarin runs at about 4.5 syllables a second, Korean at 5.5, and
 # Japanese at 7 morae.
 _RATES = (
-    (re.compile(r"</?[a-z]{1,24}>"), 0.0),
-    (re.compile(r"\[[a-z_-]{1,24}\]"), 0.5),
+    (_SPAN_TAG, 0.0),
+    (_SOUND_TAG, 0.5),
     (re.compile(r"[\u3400-\u9fff\U00020000-\U0003134f]"), 0.22),
     (re.compile(r"[\uac00-\ud7a3]"), 0.18),
     (re.compile(r"[\u3041-\u30fa\u30fc]"), 0.14),
@@ -26,3 +27,8 @@ def speaking_s(text: str) -> float:
         text, count = pattern.subn(" ", text)
         total += count * seconds
     return total + sum(_WORD_S + _LETTER_S * len(word) for word in _WORD.findall(text))
+
+
+def without_tags(text: str) -> str:
+    """The words alone, without the likes of `[laughter]` and `<strong>`."""
+    return _SOUND_TAG.sub(" ", _SPAN_TAG.sub("", text))

@@ -1,6 +1,8 @@
 """Loading a checkpoint, whatever its source."""
 
 import os
+from dataclasses import replace
+from pathlib import Path
 
 from vocable.models.checkpoint import folder as files
 from vocable.models.checkpoint import release
@@ -22,9 +24,10 @@ def load_checkpoint(
     `model` is None for the release, a folder, a hub id, "mini" or "standin". `llm` is the folder
     or hub id of a language model in the merged Hugging Face form, to use in place of llm.pt.
     """
-    lm = None if llm is None else read_merged_lm(locate_llm(llm))
+    llm_folder = None if llm is None else locate_llm(llm)
+    lm = read_merged_lm(llm_folder) if llm_folder else None
     if model == "standin":
-        return standin_checkpoint(lm)
+        return replace(standin_checkpoint(lm), stamp=_stamp(llm_folder))
 
     folder = locate(model, with_llm=lm is None)
     settings_file = files.settings_file(folder)
@@ -52,4 +55,11 @@ def load_checkpoint(
         speaker_model=folder / files.SPEAKER_MODEL,
         is_mini=folder.resolve() == files.MINI,
         warnings=tuple(warnings),
+        stamp=_stamp(folder, llm_folder),
     )
+
+
+def _stamp(*folders: Path | None) -> str:
+    paths = sorted(path for folder in filter(None, folders) for path in folder.iterdir())
+    stored = (path for path in paths if path.suffix in (".pt", ".onnx", ".safetensors", ".yaml"))
+    return repr([(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in stored if p.is_file()])

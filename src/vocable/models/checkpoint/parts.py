@@ -94,3 +94,4 @@ class Checkpoint:
     speaker_model: Path | None
     is_mini: bool
     warnings: tuple[str, ...]
+    stamp: str = ""  # the names, sizes and times of the files that it was read from
