@@ -32,9 +32,9 @@ def test_the_options_reach_the_engine(cli, engine):
 
 
 def test_json_describes_the_file_and_its_seed_repeats_the_take(cli, engine):
-    done = cli("say", "Good morning", "-o", "é.wav", "--json", "--instruct", "Shout", *ON_MINI)
+    done = cli("say", "Good morning.", "-o", "é.wav", "--json", "--instruct", "Shout", *ON_MINI)
     result = json.loads(done.out)
-    again = engine.speak("Good morning", instruction="Shout", seed=result["seed"])
+    again = engine.speak("Good morning.", instruction="Shout", seed=result["seed"])
     assert pcm("é.wav") == encode.pcm16(again.samples)
     assert result == {
         "path": "é.wav",
@@ -45,7 +45,7 @@ def test_json_describes_the_file_and_its_seed_repeats_the_take(cli, engine):
         "segments": [
             {
                 "text": "Good morning.",
-                "written": "Good morning",
+                "written": "Good morning.",
                 "start_s": 0,
                 "end_s": again.duration_s,
             }

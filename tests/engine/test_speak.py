@@ -20,7 +20,7 @@ from tests.engine.helpers import (
     wait_until,
     wait_until_empty,
 )
-from vocable import Engine, InputError, Request, Sampling, Speech, SynthesisError
+from vocable import InputError, Request, Sampling, Speech
 from vocable.engine.job import Job
 
 LONG_TEXT = "The quick brown fox jumps over the lazy dog, and then it runs far away. " * 6
@@ -28,11 +28,13 @@ LONG_TEXT = "The quick brown fox jumps over the lazy dog, and then it runs far a
 
 def test_speech_describes_itself_and_saves(engine, voice, tmp_path):
     speech = engine.speak(LONG_TEXT, voice, seed=5, sampling=exactly(3))
-    texts, starts, ends = zip(*speech.segments, strict=True)
+    texts, starts, ends, _ = zip(*speech.segments, strict=True)
     assert len(texts) > 1
     assert " ".join(texts) == LONG_TEXT.strip()
-    assert (*starts, speech.duration_s) == (0, *ends)
-    assert len(speech.samples) == len(speech.tokens) * TOKEN_SAMPLES == 3 * len(texts) * 960
+    assert (starts[0], ends[-1]) == (0, speech.duration_s)
+    assert np.subtract(ends, starts) == pytest.approx(3 * TOKEN_SAMPLES / 24_000)
+    assert 0 <= min(np.subtract(starts[1:], ends[:-1])) < 0.5
+    assert len(speech.tokens) == 3 * len(texts)
     assert (speech.samples.dtype, speech.seed, speech.warnings) == (np.float32, 5, ())
     speech.save(tmp_path / "out.wav")
     with wave.open(str(tmp_path / "out.wav")) as file:
@@ -66,8 +68,9 @@ def test_bad_requests_fail_in_their_turn_and_disturb_no_other(engine, voice):
     poisoned = Request("Bad.", made_up_voice(voice, "nan", poisoned=True), sampling=exactly(5))
     items = [poisoned, good, "", Request("Hi.", "nobody"), None, poisoned, good]
     results = list(engine.speak_many(items, return_errors=True))
-    kinds = [SynthesisError, Speech, InputError, InputError, InputError, SynthesisError, Speech]
+    kinds = [Speech, Speech, InputError, InputError, InputError, Speech, Speech]
     assert [type(result) for result in results] == kinds
+    assert [results[i].faults for i in (0, 1, 5, 6)] == [("not-finite",), ()] * 2
     strict = engine.speak_many([good, "", good])
     alone = next(strict)
     with pytest.raises(InputError, match="empty"):
@@ -135,7 +138,8 @@ def test_cancelling_one_task_frees_it_and_spares_another(engine, voice, jobs, mo
 
 
 def test_a_model_that_does_not_stop_is_reported(cpu_engine, voice):
-    (warning,) = cpu_engine.speak("A", voice, speed=4, sampling=Sampling(min_tokens=41)).warnings
+    sampling = Sampling(min_tokens=39)  # of the 40 that two tokens of text may take
+    (warning,) = cpu_engine.speak("A", voice, speed=4, sampling=sampling, retries=0).warnings
     assert "did not stop" in warning
 
 
@@ -143,13 +147,13 @@ def test_speech_too_short_for_its_speed_is_empty(engine, voice):
     assert engine.speak("Hi.", voice, speed=4, sampling=exactly(1)).duration_s == 0
 
 
-def test_mini_warns_once_of_each_thing_that_it_cannot_do(voice):
-    with Engine.load("mini", device="cpu") as mini:
-        speech = mini.speak("Привет. " * 12, voice, instruction="Shout", sampling=exactly(1))
-        assert len(speech.segments) > 1
-        for warning, word in zip(speech.warnings, ["clone", "instruct", "English"], strict=True):
-            assert word in warning
-        assert mini.speak("Café.", "john", sampling=exactly(1)).warnings == ()
+def test_mini_warns_once_of_each_thing_that_it_cannot_do(mini, voice):
+    speech = mini.speak("Привет. " * 50, voice, instruction="Shout", sampling=exactly(3))
+    assert len(speech.segments) > 1
+    limits = [warning for warning in speech.warnings if warning.startswith("mini")]
+    for warning, word in zip(limits, ["clone", "instruct", "English"], strict=True):
+        assert word in warning
+    assert mini.speak("Café.", "john", seed=0).warnings == ()
 
 
 @pytest.mark.parametrize(
