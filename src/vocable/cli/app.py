@@ -9,11 +9,13 @@ from vocable.cli.check import check
 from vocable.cli.convert import convert
 from vocable.cli.download import download
 from vocable.cli.say import say
+from vocable.cli.text import text
 from vocable.cli.voices import voices
 
 app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
 app.command()(say)
 app.command()(convert)
+app.command()(text)
 app.add_typer(voices, name="voices")
 app.command()(download)
 app.command()(check)

@@ -5,14 +5,23 @@ import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from vocable.errors import InputError
+
+if TYPE_CHECKING:
+    from vocable.text.reading import Reading
 
 _BLOCK_BYTES = 1 << 16
 
 
-def read_text(text: str | None, file: Path | None, *, live: bool = False) -> str | Iterator[str]:
-    """The whole text; or, if `live`, standard input's pieces once the first word has come."""
+def read_text(
+    text: str | None, file: Path | None, *, live: bool = False, reading: "Reading | None" = None
+) -> str | Iterator[str]:
+    """The whole text; or, if `live`, standard input's pieces once the first word has come.
+
+    A text that cannot be spoken with `reading` is refused here, before a model is loaded.
+    """
     if text is not None and file is not None:
         raise InputError("Give either a text or --file, not both.")
     if text is None and file is None and (sys.stdin is None or sys.stdin.isatty()):
@@ -21,11 +30,11 @@ def read_text(text: str | None, file: Path | None, *, live: bool = False) -> str
         file = None if file == Path("-") else file
         pieces = _pieces(file)
         if live and file is None:
-            return _once_begun(pieces)
+            return _once_begun(pieces, reading)
         text = "".join(pieces)
     elif any("\udc80" <= letter <= "\udcff" for letter in text):  # bytes Python could not decode
         raise InputError("Cannot read the text argument: it is not UTF-8 text.")
-    _check_speakable(text)
+    _check_speakable(text, reading)
     return text
 
 
@@ -48,18 +57,18 @@ def _pieces(file: Path | None) -> Iterator[str]:
         raise not_text from error
 
 
-def _once_begun(pieces: Iterator[str]) -> str | Iterator[str]:
+def _once_begun(pieces: Iterator[str], reading: "Reading | None") -> str | Iterator[str]:
     beginning = ""
     for piece in pieces:
         beginning += piece
         if any(map(str.isalnum, piece)):
             return chain([beginning], pieces)
-    _check_speakable(beginning)
+    _check_speakable(beginning, reading)
     return beginning
 
 
-def _check_speakable(text: str) -> None:
+def _check_speakable(text: str, reading: "Reading | None") -> None:
     from vocable.text.reading import Reading
     from vocable.text.segments import passages
 
-    passages(text, Reading())
+    passages(text, reading or Reading())

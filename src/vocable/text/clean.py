@@ -1,49 +1,59 @@
-"""Bringing written text into the form that the model was trained to speak."""
+"""Removing what must never reach the model, and folding characters to their plain forms."""
 
 import re
+import unicodedata
+from functools import lru_cache
 
-from vocable.text.numbers import spell_numbers
+from vocable.text.characters import SOFT, WIDE_MARKS
+from vocable.text.scanner import Scanner
 
-_HAN = re.compile(r"[\u4e00-\u9fff]")
-_MARKER = re.compile(r"<\|[^\s<>|]*\|>")
-_MARKER_END = re.compile(r"<\||\|>")
-_INVISIBLE = re.compile(r"[\u00ad\u200b\ufeff]")  # soft hyphen, zero-width space, byte order mark
-_BLANKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
-
-_SPACE_BESIDE_NON_ASCII = re.compile(r"(?<![!-~]) | (?![!-~])")
-_FULL_STOP = re.compile(r"(?<!\d)\.|\.(?!\d)")  # any dot but a decimal point
-_CHINESE_SYMBOLS = str.maketrans({"²": "平方", "³": "立方"})
-_CHINESE_BRACKETS = str.maketrans("", "", "（）【】`")
-
-
-def is_chinese(text: str) -> bool:
-    """Whether `text` has any Chinese character, as Japanese with kanji also has."""
-    return _HAN.search(text) is not None
-
-
-def clean(text: str) -> str:
-    """Tidy white space and punctuation, drop `<|...|>` markers, and spell out numbers.
-
-    In Chinese the model reads digits for itself. No final stop is added.
-    """
-    text = without_markers(text)
-    # Deleted brackets can leave further markers.
-    return without_markers(_clean_chinese(text) if is_chinese(text) else spell_numbers(text))
+_UNUSUAL = re.compile("[^\n -~\u4e00-\u9fff，。]")
+_NAME = r"[^\s<>|]{0,64}+"
+_MARKER = re.compile(
+    rf"<\|{_NAME}(?:<\|{_NAME}\|>{_NAME})?\|>"
+    rf"|(?P<open>(?:<\|{_NAME}(?:<(?:\|{_NAME}(?:\|(?:>{_NAME})?)?)?)?\|?|[<|])\Z)"
+    r"|<\||\|>"
+)
+_LINE_ENDS = {"\r": "\r", "\x85": "\n", "\v": "\n", "\u2028": "\n", "\f": "\n\n", "\u2029": "\n\n"}
+_INVISIBLE = re.compile("[\u034f\u20e3\ufe00-\ufe0f\ufffc\ufffd\U000e0100-\U000e01ef]")
+_LOOKALIKES = {"‐": "-", "‑": "-", "‒": "–", "―": "—", "⁄": "/", "∶": ":", "ʼ": "’", "〜": "~"}
+_FOLDED_KINDS = ("<wide>", "<narrow>", "<font>", "<compat>", "<square>", "<small>")
+_KEPT = f"{WIDE_MARKS}…″"
 
 
 def without_markers(text: str) -> str:
     """Drop `<|...|>` markers and invisible characters, and tidy white space."""
-    text = _MARKER.sub(" ", _INVISIBLE.sub("", text))
-    return _tidy_blanks(_MARKER_END.sub(" ", text))  # a space for each end undoes any nesting
+    return " ".join(marker_scanner().add(visible(text, fold=False) + "\n").split())
 
 
-def _tidy_blanks(text: str) -> str:
-    return _BLANKS.sub(" ", text).strip()
+def clean(text: str) -> str:
+    """`text` on one line, without markers, and with its characters in their plain forms."""
+    return unicodedata.normalize("NFC", without_markers(visible(text, fold=True)))
 
 
-def _clean_chinese(text: str) -> str:
-    text = _SPACE_BESIDE_NON_ASCII.sub("", text).translate(_CHINESE_SYMBOLS)
-    text = _FULL_STOP.sub("。", text).replace(" - ", "，")
-    text = text.translate(_CHINESE_BRACKETS).replace("——", " ")
-    trimmed = text.rstrip("，,、")
-    return text if trimmed == text else trimmed + "。"
+def marker_scanner() -> Scanner:
+    # A blank in a marker's place keeps what is around it from forming another.
+    return Scanner(_MARKER, lambda _: SOFT)
+
+
+def visible(text: str, *, fold: bool) -> str:
+    """Drop invisible characters. To `fold` is to replace wide forms, ligatures and the like."""
+    return _UNUSUAL.sub(lambda match: _plain(match[0], fold), text)
+
+
+@lru_cache(maxsize=8192)
+def _plain(character: str, fold: bool) -> str:
+    if character in _LINE_ENDS:
+        return _LINE_ENDS[character]
+    category = unicodedata.category(character)
+    if character.isspace() or category == "Cc":
+        return " "
+    if category in ("Cf", "Cs", "Co") or _INVISIBLE.match(character):
+        return ""
+    if not fold or character in _KEPT or re.match(r"[\u3131-\u318e]", character):
+        return character
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    if unicodedata.decomposition(character).startswith(_FOLDED_KINDS):
+        return unicodedata.normalize("NFKC", character)
+    return _LOOKALIKES.get(character, character)

@@ -1,48 +1,43 @@
 """Gathering text that arrives in pieces into stretches that can be spoken."""
 
-import re
-
-from vocable.text.clean import without_markers
+from vocable.text.clauses import Gap
+from vocable.text.reader import Reader
 from vocable.text.reading import Passage, Reading
-from vocable.text.segments import passages
+from vocable.text.split import MAX_MS, Part, parts_of
+from vocable.text.writer import Writer
 
-# A Latin mark ends a sentence only once the next word has begun: "3." may go on as "3.14".
-_SENTENCE_END = re.compile(r"[.?!;:][\"”’)]*(?=\s)|[。？！；：][\"”’）]*(?=[^\"”’）])|\n\s*\n")
-_PAUSE = re.compile(r",(?=\s)|[，、]")
-_BLANK = re.compile(r"\s")
-_ENOUGH, _TOO_LONG = 12, 300  # characters
+_ENOUGH_MS = 1000  # the model says a word or two alone poorly
 
 
 class Gatherer:
+    """The words are those of the whole text. Only the cuts differ: they come as soon as they can.
+
+    The first passage may end at a comma, so that speech starts early. Later ones wait for the end
+    of a sentence, which sounds better.
+    """
+
     def __init__(self, reading: Reading) -> None:
-        self._reading, self._held, self._began = reading, "", False
+        self._reader, self._writer = Reader(reading), Writer(reading.normalize)
+        self._held: list[Part] = []
+        self._began, self._is_empty = False, True
 
     def add(self, piece: str) -> list[Passage]:
         """The passages that `piece` completes."""
-        self._held += piece
-        end = _last(_SENTENCE_END, self._held)
-        if len(self._held) - end > _TOO_LONG:
-            end = max(end, _last(_PAUSE, self._held))
-        if len(self._held) - end > _TOO_LONG:
-            end = max(end, _last(_BLANK, self._held))
-        if len(self._held) - end > _TOO_LONG:
-            end = len(self._held)
-        if end < _ENOUGH:  # the model says a word or two alone poorly
-            return []
-        text, self._held = self._held[:end], self._held[end:]
-        self._began |= _has_words(text)
-        return passages(text, self._reading) if _has_words(text) else []
+        self._is_empty &= not piece.strip()
+        ready: list[Passage] = []
+        complete: list[Part] = []
+        for clause in self._reader.add(piece):
+            self._held += parts_of(clause)
+            length_ms = sum(part.length_ms for part in self._held)
+            if not self._began and length_ms >= _ENOUGH_MS:
+                ready, self._held, self._began = self._writer.write(self._held), [], True
+            elif length_ms >= (_ENOUGH_MS if clause.ending >= Gap.SENTENCE else MAX_MS // 2):
+                complete += self._held
+                self._held = []
+        return ready + self._writer.write(complete)
 
     def finish(self) -> list[Passage]:
         """What is left. Raises as `passages` does if there was nothing to speak at all."""
-        if self._began and not _has_words(self._held):
-            return []
-        return passages(self._held, self._reading)
-
-
-def _last(pattern: re.Pattern[str], text: str) -> int:
-    return max((match.end() for match in pattern.finditer(text)), default=0)
-
-
-def _has_words(text: str) -> bool:
-    return any(map(str.isalnum, without_markers(text)))
+        clauses = self._reader.add("", last=True)
+        rest = self._writer.write(self._held + [p for clause in clauses for p in parts_of(clause)])
+        return rest + self._writer.finish(self._reader.pause_s, self._is_empty)

@@ -1,19 +1,32 @@
 """How a text is to be read, and what comes of it."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-LexiconSource = Mapping[str, str] | str | os.PathLike[str]
+from vocable.errors import InputError
+from vocable.text.language import UNKNOWN, language_code
+from vocable.text.lexicon import Lexicon, LexiconSource, load_lexicon
+
+__all__ = ["LexiconSource", "Passage", "Reading"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reading:
+    """Making one checks the settings, turns languages into their codes and loads the lexicon."""
+
     language: str | None = None  # None: each sentence's own script decides
     voice_language: str = "en"  # for a text without any letters
     lexicon: LexiconSource | None = None
     normalize: bool = True
+    entries: Lexicon = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.normalize, bool):
+            raise InputError(f"normalize must be true or false, not {self.normalize!r}.")
+        object.__setattr__(self, "language", language_code(self.language))
+        if self.voice_language != UNKNOWN:
+            object.__setattr__(self, "voice_language", language_code(self.voice_language) or "en")
+        object.__setattr__(self, "entries", load_lexicon(self.lexicon))
 
 
 class Passage(NamedTuple):

@@ -1,28 +1,40 @@
 """From the text that a user wrote to the passages that are spoken."""
 
 from vocable.errors import InputError
-from vocable.text.clean import clean, is_chinese, without_markers
+from vocable.text.clauses import Gap
+from vocable.text.clean import without_markers
+from vocable.text.language import possible_languages
+from vocable.text.punctuation import tidy
+from vocable.text.reader import Reader
 from vocable.text.reading import Passage, Reading
-from vocable.text.split import split
+from vocable.text.split import parts_of
+from vocable.text.writer import Writer
+
+_SAMPLE = 2000  # characters that are enough to tell a language
 
 
 def language_of(text: str) -> str:
-    return "zh" if is_chinese(text) else "en"
+    """The language that most of `text` is in, by its script: "en" if it has no letters."""
+    return (*possible_languages(text[:_SAMPLE]), "en")[0]
 
 
 def spoken(text: str, reading: Reading) -> str:
     """A short text as it is said, uncut and with no stop added. It may be empty."""
-    return clean(text)
+    clauses = Reader(reading).add(text, last=True)
+    said = without_markers(
+        "".join(
+            " " * (clause.gap >= Gap.SENTENCE) + "".join(span.said for span in clause.spans)
+            for clause in clauses
+        )
+    )
+    return tidy(said, clauses[0].language) if clauses and reading.normalize else said
 
 
 def passages(text: str, reading: Reading) -> list[Passage]:
     """Normalise `text` and cut it into one or more passages."""
-    if not text.strip():
-        raise InputError("The text is empty.")
-    pieces = split(clean(text), lambda part: len(part) // 4)
-    if not pieces:
-        raise InputError("The text has nothing to speak: it needs a word or a number.")
-    return [Passage(p.strip(), p.strip(), language_of(p), 0.0) for p in pieces]
+    reader, writer = Reader(reading), Writer(reading.normalize)
+    parts = [part for clause in reader.add(text, last=True) for part in parts_of(clause)]
+    return writer.write(parts) + writer.finish(reader.pause_s, is_empty=not text.strip())
 
 
 def verbatim(text: str) -> Passage:

@@ -1,94 +1,133 @@
-"""Cutting a text into pieces of the length that the model speaks best."""
+"""Choosing the stretches that the model says in one go."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
-from vocable.text.clean import is_chinese
+from vocable.text.characters import CLOSERS, COMMAS, HAN, KANA, UNSPACED
+from vocable.text.clauses import Gap
+from vocable.text.duration import speaking_s
+from vocable.text.punctuation import missing_stop
+from vocable.text.reader import Clause
+from vocable.text.rules import Span
+from vocable.text.tags import TAG
 
-# Sizes are in characters for Chinese, and otherwise in tokens.
-MAX_SIZE = 120  # but for the stop that closes a piece
-_TARGET_SIZE = 80
-_ENOUGH_SIZE = 60  # a piece no longer than this takes the next clause even past the target
-_SHORT_SIZE = 20  # a last piece below this joins the one before
+MAX_MS = 18_000
+SHORT_MS = 1_500  # the model says a word or two alone poorly, so these may go past the limit
+_MAX_CHARACTERS = 278  # of 300; the rest is for a stop, and a tag that is reopened and closed
 
-_COMMAS = ",，、"
-_QUOTES = '"”'
-# Ever finer parts of a clause: up to a pause, words, and last tags, runs of letters or characters.
-_PARTS = (
-    re.compile(rf".+?(?:[{_COMMAS}；。！？](?!\d)[{_QUOTES}]?|$)"),
-    re.compile(r" ?[^ ]+"),
-    re.compile(r"\[[a-z_-]{1,24}\]|</?[a-z]{1,24}>|[A-Za-z0-9]{1,24}|."),
+# Without spaces, only a few common words show where a phrase begins.
+_OPENER = "[我你他她]们?|然后|但是|可是|因为|所以|如果|虽然|而且|于是|等到|希望|已经|そして|しかし"
+_WORD = re.compile(
+    rf"\s*(?:{TAG.pattern}|(?:{_OPENER})?(?:(?!{_OPENER})[{HAN}{KANA}ー]){{1,8}}|{_OPENER}"
+    rf"|[^\s\[<{HAN}{KANA}]{{1,24}}|\S)[{COMMAS}{CLOSERS}。？！]{{0,3}}|\s+"
 )
-
-_Measure = Callable[[str], int]
-
-
-@dataclass(frozen=True)
-class _Punctuation:
-    marks: str  # each of these ends a clause
-    stop: str
+_CLAUSE_END = re.compile(rf"[{COMMAS}—][{CLOSERS}]?\s*$")
+_JOINING_WORD = re.compile(
+    r"\s*(?:and|but|or|so|because|which|while|when|where|until|although|before|after|if)\b"
+    f"|{_OPENER}"
+)
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
-_CHINESE = _Punctuation("。？！；：、.?!;", "。")
-_OTHER = _Punctuation(".?!;:", ".")
+class Part(NamedTuple):
+    """A clause or, of a clause that is too long, a word."""
+
+    written: str
+    said: str
+    length_ms: int
+    language: str
+    gap: Gap  # before it
+    pause_s: float | None  # before it, if tags ask for one
 
 
-@dataclass
-class _Span:
-    text: str
-    size: int
+def parts_of(clause: Clause) -> list[Part]:
+    spans, language = clause.spans, clause.language
+    said = "".join(span.said for span in spans)
+    stop = missing_stop(said, language) if clause.ending >= Gap.SENTENCE else ""
+    written = "".join(span.written for span in spans)
+    if clause.gap >= Gap.SENTENCE and not _UNSPACED.match(written):
+        written, said = " " + written, " " + said
+    said = said.rstrip() + stop if stop else said
+    if len(said) <= _MAX_CHARACTERS and (length_ms := _length_ms(said)) <= MAX_MS:
+        return [Part(written, said, length_ms, language, clause.gap, clause.pause_s)]
+    words = [word for span in spans for word in _words(span)]
+    words[-1] = Span(words[-1].written, words[-1].said + stop)
+    if clause.gap >= Gap.SENTENCE:
+        words[0] = Span(" " + words[0].written, " " + words[0].said)
+    gaps = [clause.gap, *map(_gap_between, words, words[1:])]
+    return [
+        Part(*word, _length_ms(word.said), language, gap, None if index else clause.pause_s)
+        for index, (word, gap) in enumerate(zip(words, gaps, strict=True))
+    ]
 
 
-def split(text: str, count_tokens: _Measure) -> list[str]:
-    """Cut a cleaned text into pieces that each end in a mark and have something to speak."""
-    punctuation, measure = (_CHINESE, len) if is_chinese(text) else (_OTHER, count_tokens)
-    clauses = _clauses(text, punctuation)
-    pieces = _gather(span for clause in clauses for span in _fit(clause, measure, _PARTS))
-    return [_closed(piece, punctuation) for piece in pieces if any(map(str.isalnum, piece))]
+def _words(span: Span) -> list[Span]:
+    """A number or address stays whole if it can."""
+    if span.written == span.said:
+        return [Span(word, word) for word in _WORD.findall(span.said)]
+    if len(span.said) < _MAX_CHARACTERS - 1 and _length_ms(span.said) <= MAX_MS:
+        return [span]
+    words = _WORD.findall(span.said)
+    ends = [len(span.written) * index // len(words) for index in range(len(words) + 1)]
+    return [Span(span.written[ends[i] : ends[i + 1]], word) for i, word in enumerate(words)]
 
 
-def _clauses(text: str, punctuation: _Punctuation) -> Iterator[str]:
-    """Cut after each mark that is not inside a number. Of a run of marks, keep the first."""
-    marks = punctuation.marks
-    body = rf"(?:[^{marks}]|(?<=\d)\.(?=\d))++[{marks}]"
-    ending = rf"(?:[{marks}]|(?<=[{marks}])[{_QUOTES}])*+"
-    for match in re.finditer(f"({body})({ending})", text + punctuation.stop):
-        yield match[1] + "".join(mark for mark in match[2] if mark in _QUOTES)
+def _gap_between(left: Span, right: Span) -> Gap:
+    if _CLAUSE_END.search(left.said[-4:]) and not right.said[:1].isdigit():
+        return Gap.CLAUSE
+    if _JOINING_WORD.match(right.said):
+        return Gap.PHRASE
+    pair = left.said[-1:] + right.said[:1]
+    return Gap.WORD if " " in pair or _UNSPACED.match(right.said) else Gap.LETTER
 
 
-def _fit(text: str, measure: _Measure, parts: Sequence[re.Pattern[str]]) -> Iterator[_Span]:
-    """`text` whole if it fits in a piece, or else in the coarsest parts that do."""
-    size = measure(text)
-    if size <= MAX_SIZE or not parts:
-        yield _Span(text, size)
-    else:
-        for part in parts[0].findall(text):
-            yield from _fit(part, measure, parts[1:])
+def split(parts: Sequence[Part]) -> Iterator[Sequence[Part]]:
+    """Join neighbours across the weakest gaps first, as long as they fit.
+
+    Equal gaps are taken in an order that comes from the words beside them. Filling passages from
+    the left would let one edit move every cut after it.
+    """
+    times = [0, *accumulate(part.length_ms for part in parts)]
+    sizes = [0, *accumulate(len(part.said) for part in parts)]
+    # For each run of parts: its end by its start, and its start by its end.
+    ends, starts = list(range(1, len(parts) + 1)), list(range(-1, len(parts)))
+    for gap, *_, place in sorted(_joints(parts, times)):
+        start, end = starts[place], ends[place]
+        left, right = times[place] - times[start], times[end] - times[place]
+        slack = SHORT_MS if gap >= Gap.CLAUSE and min(left, right) < SHORT_MS else 0
+        if left + right <= MAX_MS + slack and sizes[end] - sizes[start] <= _MAX_CHARACTERS:
+            ends[start], starts[end] = end, start
+    start = 0
+    while start < len(parts):
+        yield parts[start : ends[start]]
+        start = ends[start]
 
 
-def _gather(spans: Iterable[_Span]) -> list[str]:
-    """Fill pieces from the left. Sizes are added up, so that nothing is measured again."""
-    pieces: list[_Span] = []
-    for span in spans:
-        if pieces and _has_room(pieces[-1].size, span.size):
-            pieces[-1].text += span.text
-            pieces[-1].size += span.size
-        else:
-            pieces.append(span)
-    if len(pieces) > 1:
-        before, last = pieces[-2:]
-        if last.size < _SHORT_SIZE and before.size + last.size <= MAX_SIZE:
-            before.text += pieces.pop().text
-    return [piece.text for piece in pieces]
+def _joints(parts: Sequence[Part], times: Sequence[int]) -> Iterator[tuple[Gap, bool, int, int]]:
+    """The places where parts may be joined, each after what orders it."""
+    edges = [
+        0,
+        *(at for at, part in enumerate(parts) if at and part.gap >= Gap.SENTENCE),
+        len(parts),
+    ]
+    for start, end in pairwise(edges):
+        for place in range(max(start, 1), end):
+            left, right = parts[place - 1], parts[place]
+            gap = right.gap
+            if gap == Gap.PARAGRAPH or right.pause_s is not None:
+                continue
+            if gap == Gap.SENTENCE:
+                if left.language != right.language:
+                    continue
+            elif min(times[place] - times[start], times[end] - times[place]) < SHORT_MS:
+                gap = Gap.LETTER  # a cut here would strand a sentence's first or last words
+            is_long = gap < Gap.CLAUSE or min(left.length_ms, right.length_ms) >= SHORT_MS
+            yield gap, is_long, zlib.crc32((left.said + right.said).encode()), place
 
 
-def _has_room(size: int, extra: int) -> bool:
-    return size + extra <= (MAX_SIZE if size <= _ENOUGH_SIZE else _TARGET_SIZE)
-
-
-def _closed(piece: str, punctuation: _Punctuation) -> str:
-    """End a piece that was cut inside a clause with a stop: without one the model runs on."""
-    if piece.rstrip(_QUOTES)[-1] in punctuation.marks:
-        return piece
-    return piece.rstrip(_COMMAS + " ") + punctuation.stop
+def _length_ms(text: str) -> int:
+    """Whole numbers add up the same wherever in a text they stand."""
+    return round(1000 * speaking_s(text))

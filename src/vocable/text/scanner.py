@@ -1,0 +1,26 @@
+"""Replacing patterns in a text that may arrive in pieces."""
+
+import re
+from collections.abc import Callable
+
+
+class Scanner:
+    """Gives the same output wherever the pieces are cut.
+
+    The pattern's group `open` matches, up to the end of the text, the beginning of something that
+    more text could still change. That much is held back. It has a bounded length and never takes
+    in a line's end, so a line's end releases everything.
+    """
+
+    def __init__(self, pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str]) -> None:
+        self._pattern, self._replace, self._held = pattern, replace, ""
+
+    def add(self, piece: str) -> str:
+        text, self._held = self._held + piece, ""
+        return self._pattern.sub(self._settle, text)
+
+    def _settle(self, match: re.Match[str]) -> str:
+        if match["open"]:
+            self._held = match[0]
+            return ""
+        return self._replace(match)
