@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Context, Exit, Option, Typer
 
 from vocable.cli import options
-from vocable.cli.exits import FAILED
+from vocable.cli.exits import BAD_INPUT, FAILED
 from vocable.cli.messages import tell, working
 from vocable.errors import InputError
 
@@ -80,7 +80,7 @@ def list_voices(as_json: options.Json = False) -> None:
 
     rows = [_row(named_voice(name)._saved_as(name), None) for name in BUILT_IN]
     unusable = []
-    for path, voice in store.read_all().items():
+    for path, voice in store.read_all():
         if isinstance(voice, InputError):
             tell("warning", str(voice))
             unusable.append({"name": path.stem, "path": str(path), "error": str(voice)})
@@ -124,7 +124,7 @@ def import_voices(
             rows.append(_row(*outcome))
     _print_rows(rows)
     if failed:
-        raise Exit(FAILED)
+        raise Exit(FAILED if rows else BAD_INPUT)
 
 
 def _heard(clip: "Clip", language: str | None, device: str | None) -> str:

@@ -2,10 +2,11 @@
 
 import os
 import re
+import sys
 import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,7 +85,8 @@ def _locate(name: str) -> Path:
         return Path(folder)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
         raise ModelError(f"there is no model folder '{name}'; {_ADVICE}")
-    return _download(name, _FILES, _ADVICE)
+    with nullcontext() if sys.stderr and sys.stderr.isatty() else _quiet():  # the download's bar
+        return _download(name, _FILES, _ADVICE)
 
 
 def _load(name: str, device: "torch.device") -> tuple[Any, Any]:
@@ -96,10 +98,10 @@ def _load(name: str, device: "torch.device") -> tuple[Any, Any]:
     dtype = torch.float16 if device.type == "cuda" else torch.float32
     try:
         with _quiet():
-            model: Any
-            model, report = WhisperForConditionalGeneration.from_pretrained(
+            loaded: Any = WhisperForConditionalGeneration.from_pretrained(
                 source, dtype=dtype, use_safetensors=True, output_loading_info=True
             )
+            model, report = loaded
             # transformers would fill the gaps with random weights.
             if report["missing_keys"]:
                 raise ValueError("it lacks some of Whisper's tensors")

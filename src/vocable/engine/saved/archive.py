@@ -104,6 +104,7 @@ def _voice(archive: ZipFile, index: dict[str, Any]) -> SavedVoice:
 
 
 def _features(content: bytes, stated: object) -> VoiceFeatures:
+    tie: Tie | None
     match stated:
         case {"model": str(model), "front_end": str(front_end)}:
             tie = Tie(model, front_end)

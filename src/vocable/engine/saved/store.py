@@ -3,7 +3,7 @@
 import errno
 import os
 import secrets
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -54,15 +54,13 @@ def read(path: Path) -> SavedVoice:
     return voice if folded(voice.name) == folded(path.stem) else replace(voice, name=path.stem)
 
 
-def read_all() -> dict[Path, SavedVoice | InputError]:
+def read_all() -> Iterator[tuple[Path, SavedVoice | InputError]]:
     """Each file's voice, or what is wrong with it, in the order of their names."""
-    voices: dict[Path, SavedVoice | InputError] = {}
     for path in _files():
         try:
-            voices[path] = read(path)
+            yield path, read(path)
         except InputError as error:
-            voices[path] = error
-    return voices
+            yield path, error
 
 
 def check_free(name: str, *, overwrite: bool = False) -> None:
