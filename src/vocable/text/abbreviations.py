@@ -4,8 +4,9 @@ import re
 
 
 def table(entries: str) -> dict[str, str]:
-    """Entries such as "Mr Mister, Mrs Missus": a key, a space and its value."""
-    return dict(entry.strip().split(" ", 1) for entry in entries.split(","))
+    """Entries such as "Mr Mister, sq_ft square foot": a key, with _ for a space, and its value."""
+    pairs = (entry.strip().split(" ", 1) for entry in entries.split(","))
+    return {key.replace("_", " "): value for key, value in pairs}
 
 
 def words(text: str) -> frozenset[str]:
@@ -59,7 +60,7 @@ _INITIALS = re.compile(r"(?:[A-Za-z]\.)+[A-Za-z]|[A-Z]")
 def ends_sentence(word: str, following: str | None) -> bool | None:
     """Whether the dot after `word` does. None if that depends on a word that has yet to come."""
     lower = word.lower()
-    if word in _LEADING or word in ("MR", "MRS", "DR", "v") or lower in LINKING:
+    if word in _LEADING or word in ("MR", "MRS", "DR", "Rs", "v") or lower in LINKING:
         return False
     is_name = word in _NAMED or lower in OTHERS or _INITIALS.fullmatch(word)
     if not (is_name or lower in _CLOSING or lower in BEFORE_NUMBERS):

@@ -10,7 +10,7 @@ _WORDS = words(
     """AH AM AN AS AT BE BY DO GO HA HE HI IF IN IS ME MY NO OF OH ON OR SO TO UP WE ACE ACT ADD AGE
     AGO AID AIM AIR ALL AND ANY ARE ARM ART ASK ATE BEE BUY BYE CRY DIE DRY DUE EAR EAT EGG END EYE
     FEE FLY FRY GUY ICE ILL INK ITS LIE ODD OFF OIL OLD ONE OUR OUT OWN PIE PRO SEA SEE SHE SHY SKY
-    SPY TEA THE THY TIE TOO TRY TWO USE WHY YOU HMM SHH JPEG MPEG"""
+    SPY TEA THE THY TIE TOO TRY TWO USE WHY YOU HMM SHH JPEG JSON"""
 )
 _WORDS_IF_SHOUTED = words("IT US WHO")
 _SPELT = words(
@@ -39,8 +39,9 @@ def _read(match: Match) -> str | None:
 
 
 ACRONYMS = when(
-    r"[A-Z][A-Z.&]",
+    r"[A-Z](?:[A-Z.&]|hD)",
     rule(r"\bOK\b", "okay"),
+    rule(r"\b(?:PhD|[BM]Sc)\b", lambda m: " ".join(m[0].upper())),
     rule(r"\b[A-Z]{1,2}&[A-Z]\b", lambda m: " ".join(m[0]).replace("&", "and")),
     rule(r"\b[A-Z](?:\.[A-Z])+\b\.?", lambda m: " ".join(m[0].replace(".", ""))),
     rule(rf"(?:(?<![{LATIN}])(?<![A-Z]['’])|(?<=[a-z]))([A-Z]{{2,6}})(s?)(?![{LATIN}])", _read),

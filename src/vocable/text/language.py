@@ -25,7 +25,7 @@ _WITH_REGION = re.compile(r"([^-_]+)(?:[-_][a-z0-9]{2,4}){0,2}")
 
 _HAN, _KANA, _HANGUL = (re.compile(f"[{script}]") for script in (HAN, KANA, HANGUL))
 _WIDE_MARK = re.compile(f"[{WIDE_MARKS}]")
-_LATIN_WORD = re.compile(f"[{LATIN}]+")
+_LATIN_WORD = re.compile(f"[{LATIN}][!-~{LATIN}]*")  # an address is one word
 _OTHER_WORD = re.compile(rf"[^\W\d_{LATIN}{HAN}{KANA}{HANGUL}ー①-⓿¹²³¼-¾⅐-⅞⁰-₉ºª]{{2,}}")
 _ENGLISH = re.compile(
     r"\b(?:the|an|is|are|was|were|of|to|in|and|for|it|i|we|you|he|she|they|my|said|means)\b",

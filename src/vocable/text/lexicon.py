@@ -98,6 +98,8 @@ def load_lexicon(source: LexiconSource | None) -> Lexicon:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"A lexicon is a mapping or a file's path, not {type(source).__name__}.")
     path = os.fspath(source)
+    if "\0" in path:
+        raise InputError(f"Cannot read the lexicon {path!r}: that is not a valid path.")
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):

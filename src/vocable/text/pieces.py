@@ -7,6 +7,7 @@ from vocable.text.split import MAX_MS, Part, parts_of
 from vocable.text.writer import Writer
 
 _ENOUGH_MS = 1000  # the model says a word or two alone poorly
+_TOO_LONG_MS = MAX_MS // 2  # to wait for the end of a sentence
 
 
 class Gatherer:
@@ -31,7 +32,7 @@ class Gatherer:
             length_ms = sum(part.length_ms for part in self._held)
             if not self._began and length_ms >= _ENOUGH_MS:
                 ready, self._held, self._began = self._writer.write(self._held), [], True
-            elif length_ms >= (_ENOUGH_MS if clause.ending >= Gap.SENTENCE else MAX_MS // 2):
+            elif length_ms >= (_ENOUGH_MS if clause.ending >= Gap.SENTENCE else _TOO_LONG_MS):
                 complete += self._held
                 self._held = []
         return ready + self._writer.write(complete)

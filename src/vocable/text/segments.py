@@ -4,6 +4,7 @@ from vocable.errors import InputError
 from vocable.text.clauses import Gap
 from vocable.text.clean import without_markers
 from vocable.text.language import possible_languages
+from vocable.text.plain import is_plain
 from vocable.text.punctuation import tidy
 from vocable.text.reader import Reader
 from vocable.text.reading import Passage, Reading
@@ -32,6 +33,8 @@ def spoken(text: str, reading: Reading) -> str:
 
 def passages(text: str, reading: Reading) -> list[Passage]:
     """Normalise `text` and cut it into one or more passages."""
+    if is_plain(text, reading):
+        return [Passage(text, text, "en", 0.0)]
     reader, writer = Reader(reading), Writer(reading.normalize)
     parts = [part for clause in reader.add(text, last=True) for part in parts_of(clause)]
     return writer.write(parts) + writer.finish(reader.pause_s, is_empty=not text.strip())

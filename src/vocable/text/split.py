@@ -16,7 +16,7 @@ from vocable.text.tags import TAG
 
 MAX_MS = 18_000
 SHORT_MS = 1_500  # the model says a word or two alone poorly, so these may go past the limit
-_MAX_CHARACTERS = 278  # of 300; the rest is for a stop, and a tag that is reopened and closed
+MAX_CHARACTERS = 278  # of 300; the rest is for a stop, and a tag that is reopened and closed
 
 # Without spaces, only a few common words show where a phrase begins.
 _OPENER = "[我你他她]们?|然后|但是|可是|因为|所以|如果|虽然|而且|于是|等到|希望|已经|そして|しかし"
@@ -45,18 +45,15 @@ class Part(NamedTuple):
 
 def parts_of(clause: Clause) -> list[Part]:
     spans, language = clause.spans, clause.language
-    said = "".join(span.said for span in spans)
+    if clause.gap >= Gap.SENTENCE and not _UNSPACED.match(spans[0].written):
+        spans = [Span(" " + spans[0].written, " " + spans[0].said), *spans[1:]]
+    written, said = map("".join, zip(*spans, strict=True))
     stop = missing_stop(said, language) if clause.ending >= Gap.SENTENCE else ""
-    written = "".join(span.written for span in spans)
-    if clause.gap >= Gap.SENTENCE and not _UNSPACED.match(written):
-        written, said = " " + written, " " + said
     said = said.rstrip() + stop if stop else said
-    if len(said) <= _MAX_CHARACTERS and (length_ms := _length_ms(said)) <= MAX_MS:
+    if len(said) <= MAX_CHARACTERS and (length_ms := _length_ms(said)) <= MAX_MS:
         return [Part(written, said, length_ms, language, clause.gap, clause.pause_s)]
     words = [word for span in spans for word in _words(span)]
     words[-1] = Span(words[-1].written, words[-1].said + stop)
-    if clause.gap >= Gap.SENTENCE:
-        words[0] = Span(" " + words[0].written, " " + words[0].said)
     gaps = [clause.gap, *map(_gap_between, words, words[1:])]
     return [
         Part(*word, _length_ms(word.said), language, gap, None if index else clause.pause_s)
@@ -68,7 +65,7 @@ def _words(span: Span) -> list[Span]:
     """A number or address stays whole if it can."""
     if span.written == span.said:
         return [Span(word, word) for word in _WORD.findall(span.said)]
-    if len(span.said) < _MAX_CHARACTERS - 1 and _length_ms(span.said) <= MAX_MS:
+    if len(span.said) < MAX_CHARACTERS - 1 and _length_ms(span.said) <= MAX_MS:
         return [span]
     words = _WORD.findall(span.said)
     ends = [len(span.written) * index // len(words) for index in range(len(words) + 1)]
@@ -98,7 +95,7 @@ def split(parts: Sequence[Part]) -> Iterator[Sequence[Part]]:
         start, end = starts[place], ends[place]
         left, right = times[place] - times[start], times[end] - times[place]
         slack = SHORT_MS if gap >= Gap.CLAUSE and min(left, right) < SHORT_MS else 0
-        if left + right <= MAX_MS + slack and sizes[end] - sizes[start] <= _MAX_CHARACTERS:
+        if left + right <= MAX_MS + slack and sizes[end] - sizes[start] <= MAX_CHARACTERS:
             ends[start], starts[end] = end, start
     start = 0
     while start < len(parts):

@@ -45,6 +45,10 @@ def _label(match: Match) -> str:
 ADDRESSES = addresses(_SIGNS, _digits)
 CODES = when(
     r"\d",
+    rule(  # a quantity with its thousands parted as in Europe, which only looks like a code
+        r"(?<![\w.,+$€£])(?<!\d )[1-9]\d{0,2}(?:(?:[ .]\d{3})+[ .]000| 000)(?![ .,]?\d)",
+        lambda m: number(re.sub(r"\D", "", m[0])),
+    ),
     rule(r"(?<![\w+])\+\d{1,3}(?:[ .-]?\(?\d{1,5}\)?){2,6}(?<=\d{3})(?<=[\d ().-]{9})\b", _groups),
     rule(r"(?<![\w+])\+\d{1,3}(?:[ .-]\d\d?){4,6}\b", _groups),
     rule(r"(?<![\w.-])(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}\b", _groups),
@@ -52,7 +56,7 @@ CODES = when(
     rule(r"(?<![\w.$-])(?:\d{4}(?: \d{4}){3}|\d++(?:-\d++){2,}(?<=[\d-]{8}))(?![\w-])", _groups),
     rule(r"(?<![\w.,$-])\d{3}-(?!\d\d00)\d{4}\b", _groups),
     rule(r"(?<![\w.-])1-8\d\d(?=-[A-Z])", _groups),
-    rule(rf"{_CODE_CUE}(?P<it>\d{{4,}}+(?:-\d+)?|\d{{3}}(?! [a-z]+s\b))(?![.,]?\d|%)", _groups),
+    rule(rf"{_CODE_CUE}(?P<it>\d{{3,}}+(?:-\d+)?)(?![.,]?\d|%| (?!is|was|has)[a-z]+s\b)", _groups),
     rule(
         r"\b(?i:call|dial|text)(?:ed|ing)? (?P<it>911|999|112|[1-9]11|\d{5,})\b(?![.,]\d)", _groups
     ),

@@ -72,7 +72,8 @@ def _time(match: Match) -> str:
 def _lone_year(match: Match) -> str | None:
     """Four digits are a quantity if they count something, or if nothing suggests a year."""
     is_likely = match[0] >= "1700" or _YEAR_CUE.search(before(match)) or _ERA.match(after(match))
-    is_dated = before(match).lower().endswith(("in ", "since ", "the ")) and match[0] >= "1900"
+    is_recent = "1900" < match[0] < "2040" and match[0] != "2000"
+    is_dated = is_recent or re.search(r"(?i)\b(?:in|since) $", before(match))
     is_year = is_dated or (is_likely and not _COUNTED.match(after(match)))
     return in_pairs(match[0]) if is_year else None
 
@@ -91,6 +92,10 @@ DATES = when(
     ),
     rule(rf"(?<![\w.,:$]){_DAYS}(?: of |[ -]){_MONTH}(?! {_DAY}(?!:)){_YEAR}", _named),
     rule(rf"\b{_MONTH} {_DAYS}(?![.,:]\d|%){_YEAR}", _named),
+    rule(
+        r"\b(?i:on|due|until|since) (?P<it>(1[0-2]|0?[1-9])/(3[01]|[12]\d|0?[1-9]))\b(?!/| of\b)",
+        lambda m: f"{_NAMES[int(m[2]) - 1]} {ordinal(m[3])}",
+    ),
 )
 TIMES = when(
     r"\d",

@@ -82,7 +82,7 @@ MONEY = when(
         _read,
     ),
     rule(
-        rf"(?<![\d.,])(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?"
+        rf"(?<![\d.,^])(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})? ?"
         rf"(?P<currency>{_CURRENCY})(?!\w){_PER}",
         _read,
     ),

@@ -37,7 +37,7 @@ OPERATORS = when(
     rule(r"(?<![\w.])[\d.]++(?P<it>[x×])(?!\w| ?[-+=])", " times"),
     rule(
         rf"(?<![\w.,:/])(?<!\w-)\d[\d.,:]*+(?: ?(?:{UNIT}|[AaPp]\.?[Mm]\.?|st|nd|rd|th|[kKM]))?"
-        r"(?P<it> ?[-–~] ?|—)(?=-?\d)(?!\d/\d)(?<! -)",
+        r"(?P<it> ?[-–~] ?|—)(?=-?\d)(?!\d/\d|\d\d?-\d\d?\b(?!:))(?<! -)",
         " to ",
     ),
     rule(rf"\b{_CALENDAR}\.?(?P<it> ?[-–] ?)(?={_CALENDAR}\b)", " to "),

@@ -26,15 +26,15 @@ _UNITS = {
     if prefix + symbol not in ("B", "b")  # alone, these are more often a billion
 } | table(
     """% percent, ‰ per mille, ° degree, °C degree Celsius, °F degree Fahrenheit,
-    ° C degree Celsius, ° F degree Fahrenheit, ºC degree Celsius, ºF degree Fahrenheit,
+    °_C degree Celsius, °_F degree Fahrenheit, ºC degree Celsius, ºF degree Fahrenheit,
     °N degree north, °S degree south, °E degree east, °W degree west, KB kilobyte, PB petabyte,
     KiB kibibyte, MiB mebibyte, GiB gibibyte, TiB tebibyte, gb gigabyte, mb megabyte, kb kilobyte,
     Kbps kilobit per second, KG kilogram, Kg kilogram, kgs kilogram, KM kilometer, kms kilometer,
     KW kilowatt, kw kilowatt, kwh kilowatt hour, mcg microgram, dL deciliter, dl deciliter, cc C C,
-    lb pound, lbs pound, oz ounce, fl oz fluid ounce, ft foot, in inch, yd yard, yds yard, mi mile,
+    lb pound, lbs pound, oz ounce, fl_oz fluid ounce, ft foot, in inch, yd yard, yds yard, mi mile,
     gal gallon, qt quart, tsp teaspoon, tbsp tablespoon, Tbsp tablespoon, ha hectare,
-    sq ft square foot, sq m square meter, sq km square kilometer, sq mi square mile,
-    cu ft cubic foot, mph mile per hour, kph kilometer per hour, kmh kilometer per hour,
+    sq_ft square foot, sq_m square meter, sq_km square kilometer, sq_mi square mile,
+    cu_ft cubic foot, mph mile per hour, kph kilometer per hour, kmh kilometer per hour,
     mpg mile per gallon, rpm revolution per minute, bpm beat per minute, fps frame per second,
     psi pound per square inch, ppm part per million, dpi dot per inch, hp horsepower, dB decibel,
     hPa hectopascal, mmHg millimeter of mercury, Nm newton meter, px pixel, MP megapixel,
@@ -91,7 +91,8 @@ def _is_unit(match: Match) -> bool:
     if match["per"] or match["power"]:
         return True
     if symbol == "in":
-        return not match["space"] or _DIMENSION.match(after(match)) is not None
+        is_height = before(match).endswith(("ft ", "ft. ", "feet "))
+        return is_height or not match["space"] or _DIMENSION.match(after(match)) is not None
     if symbol == "s" and not match["space"]:
         is_age = re.fullmatch("[1-9]0", amount) and _AGE.search(before(match))
         return not (is_age or re.fullmatch(r"\d{3}0", amount))

@@ -28,7 +28,10 @@ _STATES = table(
     TN Tennessee, TX Texas, UT Utah, VT Vermont, VA Virginia, WA Washington, WV West Virginia,
     WI Wisconsin, WY Wyoming"""
 )
-_SLASHED = table("w/o without, w/ with, c/o care of, n/a N A, and/or and or, b/c because")
+_SLASHED = table(
+    """w/o without, w/ with, c/o care of, n/a N A, and/or and or, b/c because,
+    km/h kilometers per hour"""
+)
 _CALENDAR = DAYS | MONTHS
 _ALSO_WORDS = {"Sat", "Sun", "Wed", "Mar", "May", "Jan"}
 _STREET = one_of([*STREETS, *STREETS.values()])
@@ -57,6 +60,12 @@ def _title(match: Match) -> str | None:
     return (
         TITLES[name] if match[2] or name in ("Mr", "Mrs", "Ms", "Dr", "St", "Mt", "Prof") else None
     )
+
+
+def _label(match: Match) -> str | None:
+    """As in "no. 5", unless the word only ends the sentence before a number."""
+    is_answer = match[1] == "no" and re.search(r"\b(?:said|says?|is|was|or|oh),? $", before(match))
+    return None if is_answer or match[1] == "art" else BEFORE_NUMBERS[match[1].lower()] + " "
 
 
 def _calendar(match: Match) -> str | None:
@@ -106,7 +115,7 @@ ABBREVIATIONS = when(
     rule(r"(?<=[a-z] )v\.(?= [A-Z])", "versus"),
     rule(
         rf"\b(?i:({one_of(BEFORE_NUMBERS)}))\. ?(?=[\d\0])",
-        lambda m: BEFORE_NUMBERS[m[1].lower()] + " ",
+        _label,
     ),
     rule(
         rf"\b(?i:({one_of(OTHERS)}))\b\.?",
@@ -118,7 +127,7 @@ ABBREVIATIONS = when(
     rule(rf"\b({one_of(_CALENDAR.keys() - {'May'})})\b(\.?)", _calendar),
     rule(rf"(?<![\w/])(?i:{one_of(_SLASHED)})(?![\w/])", lambda m: _SLASHED[m[0].lower()]),
     rule(r"\b([ap])\.m\b\.?", lambda m: f"{m[1].upper()} M"),
-    rule(r"(?<![\w.])([A-HJ-Z])\.(?= [A-Z])", lambda m: m[1]),
+    rule(r"\b(?:[A-Z]\. ){2,}(?=[A-Z])", lambda m: m[0].replace(".", "")),
 )
 ROMAN = when(
     r"\b[CLXVI]+\b",

@@ -1,0 +1,52 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+
+def test_json(cli):
+    status, out, _ = cli("text", "It is **$5**.\n\n是5元。", "--json")
+    assert status == 0
+    assert json.loads(out)["segments"] == [
+        {"text": "It is five dollars.", "written": "It is $5.", "language": "en", "pause_s": 0},
+        {"text": "是五元。", "written": "是5元。", "language": "zh", "pause_s": 0.6},
+    ]
+
+
+def test_a_file_and_standard_input_give_a_segment_a_line(cli):
+    content = "\ufeff# Part 1\r\n\r\nGo [pause]".encode()
+    Path("book.md").write_bytes(content)
+    assert cli("text", "--file", "book.md") == (0, b"Part one.\nGo.\n", "")
+    assert cli("text", stdin=content) == (0, b"Part one.\nGo.\n", "")
+
+
+def test_options(cli):
+    Path("words.csv").write_text("🎉,hooray\n", encoding="utf-8")
+    assert cli("text", "🎉", "--lexicon", "words.csv").out == b"hooray.\n"
+    assert cli("text", "12", "--language", "ZH").out.decode() == "十二。\n"
+    assert cli("text", "$12", "--no-normalize").out == b"$12.\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (("?!",), "nothing to speak"),
+        (("Hi", "--language", "xx"), "Unknown language 'xx'"),
+        (("Hi", "--lexicon", "none.csv"), "Cannot read the lexicon 'none.csv'"),
+        (("Hi", "--lexicon", "."), "Cannot read the lexicon '.'"),
+        (("Hi [pause 99s]",), "too long"),
+    ],
+)
+def test_bad_input(cli, arguments, reason):
+    cli("text", *arguments).assert_failed(2, reason)
+
+
+def test_neither_torch_nor_wetext_is_imported():
+    program = (
+        "import sys; from vocable.cli import main; main(['text', 'It is $5.']);"
+        "print(sorted({'torch', 'wetext'} & set(sys.modules)))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert result.stdout.splitlines() == ["It is five dollars.", "[]"]

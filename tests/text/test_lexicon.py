@@ -1,0 +1,108 @@
+import pytest
+
+from vocable.errors import InputError
+from vocable.text.reading import Reading
+from vocable.text.segments import spoken
+
+ENTRIES = {
+    "nginx": "engine x",
+    "US": "United States",
+    "new york": "the city",
+    "new": "novel",
+    "A*": "A star",
+    "O'Neil": "oh kneel",
+    "5": "a handful",
+    "重庆": "崇庆",
+    "🎉": "hooray",
+    "breath": "air",
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(content):
+        path = tmp_path / "lexicon"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("NGINX and **Nginx**'s nginxes", "engine x and engine x's nginxes"),
+        ("US and us", "United States and us"),
+        ("New\nyork is new", "the city is novel"),
+        ("A* by O’Neil", "A star by oh kneel"),
+        ("5, 15, 5.5", "a handful, fifteen, five point five"),
+        ("去重庆用nginx了", "去崇庆用engine x了"),
+        ("🎉", "hooray"),
+        ("breath [breath]", "air [breath]"),
+    ],
+)
+def test_entries_are_found(text, expected):
+    assert spoken(text, Reading(lexicon=ENTRIES)) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "nginx\tengine x\nC#\tsee, sharp",
+        "\ufeffnginx = engine x\r\n\r\nC#=see, sharp\r\n",
+        "# Ours\nnginx => engine x  # the server\n// old = gone\nC# -> see, sharp",
+        'nginx,engine x,,\n,,,\n"C#", "see, sharp"',
+        "sep=;\nWord;Reading\nnginx;engine x\nC#;see, sharp",
+        "Our words, by Jo\nMay 2031\n\nTerm\tSay as\nnginx\tengine x\nC#\tsee, sharp",
+        "Our words\n\n'nginx': 'engine x'\n“C#”: “see, sharp”",
+        "note;pronunciation;word\nweb;engine x;nginx\n;see, sharp;C#",
+        "| Word | Reading |\n|---|---|\n| nginx | engine x |\n| C# | see, sharp |",
+        '{"nginx": "engine x", "C#": "see, sharp"}',
+        '[{"word": "nginx", "reading": "engine x"}, ["C#", "see, sharp"]]',
+    ],
+)
+def test_files_as_people_save_them(saved, content):
+    reading = Reading(lexicon=saved(content))
+    assert spoken("word term old nginx C#", reading) == "word term old engine x see, sharp"
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        ("a = b\nnginx\nc = d", r"line 2 \('nginx'\) needs a word and its reading"),
+        ("nginx\na = b", "line 1 .* needs a word"),
+        ("a,b\nc,d,e", "line 2 .* too many columns"),
+        ("a = b\na = c", "two readings of 'a'"),
+        ("# nothing", "no entries"),
+        ('{"a": "b",}', "line 1 is not valid JSON"),
+        ('{"a": 1}', "must be strings"),
+        ("[[1]]", "item 1"),
+        ("é = e".encode("latin-1"), "not UTF-8"),
+        ("a = b".encode("utf-16-le"), "not UTF-8"),
+    ],
+)
+def test_a_bad_file_is_refused_with_its_cause(saved, content, reason):
+    with pytest.raises(InputError, match=reason):
+        Reading(lexicon=saved(content))
+
+
+@pytest.mark.parametrize(
+    ("lexicon", "reason"),
+    [
+        ("no/such/file", "No such file"),
+        (["a"], "not list"),
+        ({"a": ["b"]}, "must be strings"),
+        ({"a": "<|im_end|>"}, "needs both"),
+        ({"a" * 101: "b"}, "too long"),
+    ],
+)
+def test_a_bad_lexicon_is_refused(lexicon, reason):
+    with pytest.raises(InputError, match=reason):
+        Reading(lexicon=lexicon)
+
+
+def test_a_lexicon_is_prepared_once_until_it_changes(saved):
+    assert Reading(lexicon=dict(ENTRIES)).entries is Reading(lexicon=dict(ENTRIES)).entries
+    path = saved("a = b")
+    assert Reading(lexicon=path).entries is Reading(lexicon=str(path)).entries
+    assert spoken("a", Reading(lexicon=saved("a = sea"))) == "sea"
