@@ -5,8 +5,8 @@ import signal
 import subprocess
 import sys
 import threading
+import tomllib
 from contextlib import contextmanager
-from importlib.metadata import version
 from pathlib import Path
 from subprocess import PIPE
 
@@ -18,6 +18,7 @@ from vocable.models.checkpoint.hub import DEFAULT_MODEL
 
 ENV = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
 ENV["PYTHONPATH"] = str(ROOT / "src")
+VERSION = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 WITHOUT_TORCH = (
     "import sys; from vocable.cli import main; status = main(); "
     "assert 'torch' not in sys.modules; sys.exit(status)"
@@ -35,7 +36,7 @@ def without_torch(*arguments, env=ENV):
         ((), "convert"),
         (("--help",), "convert"),
         (("say", "-h"), "Speak a text."),
-        (("--version",), f"vocable {version('vocable')}"),
+        (("--version",), f"vocable {VERSION}"),
     ],
 )
 def test_help_does_without_torch(arguments, expected):

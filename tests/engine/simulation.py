@@ -1,4 +1,4 @@
-"""The real scheduler on a simulated card, with a simulated clock."""
+"""The real scheduler with a simulated clock, and a card whose timings are those of an H100."""
 
 import heapq
 import random
@@ -32,6 +32,10 @@ class Queue:
         start = self.work[-1][0] if self.work else self._world.now
         self.work.append((start + duration_s, (*result, duration_s)))
 
+    def hold_up(self, delay_s):
+        for i, (end, (*result, duration_s)) in enumerate(list(self.work)):
+            self.work[i] = end + delay_s, (*result, duration_s + delay_s * (i == 0))
+
     def arrivals(self):
         while self.work and self.work[0][0] <= self._world.now:
             yield self.work.popleft()[1]
@@ -53,7 +57,8 @@ class Source:
                 self._live.add(job)
             if job in self._live:
                 batch.append(job)
-        self.queue.push(world.slowness * (0.015 if world.renderer.num_queued else 0.005), batch)
+        self.queue.push(world.slowness * (0.0055 if world.renderer.num_queued else 0.0043), batch)
+        world.renderer.queue.hold_up(world.slowness * 0.0015)
 
     def collect(self):
         for batch, _ in self.queue.arrivals():
@@ -73,7 +78,9 @@ class TimedRenderer(Renderer):
 
     def __init__(self, world):
         flow = SimpleNamespace(
-            device=torch.device("cpu"), encoder=SimpleNamespace(num_ahead=3, chunk_tokens=25)
+            device=torch.device("cpu"),
+            dtype=torch.float16,
+            encoder=SimpleNamespace(num_ahead=3, chunk_tokens=25),
         )
         vocoder = SimpleNamespace(source=SimpleNamespace(sample_rate=50), hop=1, reach=REACH)
         super().__init__(
@@ -81,11 +88,14 @@ class TimedRenderer(Renderer):
         )
         self._world = world
         self._lane = self.queue = Queue(world)
+        self._prefixes.num_frames = lambda job: (
+            (len(job.features.tokens) - 3) // 25 * 50 if world.saved_voices else 0
+        )
 
     def submit(self, spans):
         cost = sum(self.cost(span.job, span.end) for span in spans)
         lengths = [2 * s.end - REACH * (not s.last) - max(0, 2 * s.start - REACH) for s in spans]
-        duration_s = self._world.slowness * (0.015 + cost / 130_000)
+        duration_s = self._world.slowness * (0.02 + cost / 62_000)
         self.queue.push(duration_s, np.zeros(sum(lengths)), _Batch(spans, lengths, cost))
         return True
 
@@ -131,7 +141,8 @@ class Caller:
 
 
 class World:
-    def __init__(self, slowness=1, seed=0):
+    def __init__(self, slowness=1, seed=0, saved_voices=True):
+        self.saved_voices = saved_voices
         self.now, self.slowness, self.random = 0.0, slowness, random.Random(seed)
         self.voice = SimpleNamespace(_key="")
         self.source, self.renderer = Source(self), TimedRenderer(self)
@@ -177,6 +188,7 @@ class World:
     def _step(self):
         num_renders = self.renderer.num_queued
         self.scheduler.collect(self.now)
+        self.scheduler.hand_over()
         if self.renderer.num_queued < num_renders:
             for caller in list(self._active):
                 caller.read()

@@ -54,7 +54,7 @@ def test_a_slow_producer_does_not_hold_back_audio(engine, voice):
     stream = engine.stream(pieces(), voice, sampling=exactly(2))
     first = next(stream)
     heard.set()
-    assert [(c.segment, c.text) for c in (first, *stream)] == [(0, FIRST), (1, SECOND)]
+    assert [(c.segment, c.text) for c in (first, *stream) if c.text] == [(0, FIRST), (1, SECOND)]
 
 
 def test_nor_does_a_slow_asynchronous_one(engine, voice):
@@ -69,7 +69,7 @@ def test_nor_does_a_slow_asynchronous_one(engine, voice):
         async for chunk in engine.astream(pieces(), voice, sampling=exactly(2)):
             heard.set()
             texts.append(chunk.text)
-        return texts
+        return list(filter(None, texts))
 
     assert asyncio.run(main()) == [FIRST, SECOND]
 

@@ -30,11 +30,13 @@ def rows_between_nans(device, num_rows, width, dtype=torch.float16):
     [
         *everywhere(70, 48, 160, {"norm": "layer"}, {"act": "silu"}),
         *everywhere(1030, 256, 18, {"norm": "layer"}, {"act": "gelu"}),
+        *everywhere(700, 384, 18, {"norm": "rms"}, {}),
         *everywhere(37, 80, 48, {"norm": "output", **CAUSAL}, {"act": "mish", "extra": "add"}),
         *everywhere(70, 160, 64, {"taps": 4}, {"extra": "residual"}),
         *everywhere(5, 16, 18, {"taps": 7, "left": 9, "dilation": 3}, {"wide": True}),
         *on_gpu(250, 256, 1536, {"norm": "layer"}, {}),
         *on_gpu(1024, 256, 1024, {"norm": "layer"}, {"act": "gelu"}),
+        *on_gpu(4100, 256, 1536, {"norm": "layer"}, {}),
         *on_gpu(9001, 256, 1536, {"norm": "layer"}, {}),
         *on_gpu(250, 320, 256, {"norm": "output", **CAUSAL}, {"act": "mish", "extra": "add"}),
         *on_gpu(9001, 256, 256, {"norm": "output", **CAUSAL}, {"act": "mish", "extra": "residual"}),

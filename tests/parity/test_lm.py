@@ -69,15 +69,14 @@ def test_greedy_tokens_through_the_engine(case, model):
     tokens = case["prompt_tokens"].int().numpy()
     mel, speaker = np.zeros((2 * len(tokens), 80), np.float32), np.ones(192, np.float32)
     voice = Voice(transcript=None, _key=case.name, _source=VoiceFeatures(tokens, mel, speaker))
-    call = model.engine._start([Segment(0, "", voice, prompt, 0, 1.0, False, (), False)])
-    while (chunk := call.read()) is None:
-        pass
+    call = model.engine._start([Segment(0, "", voice, prompt, 0)])
+    _, take = next(filter(None, iter(call.read, ())))
     if model.fast:  # rounding soon sends a greedy run elsewhere, but its first choice is a top one
         first = case["logp_first"][:NUM_CODES]
         peak_error = case.entry["outputs"]["logp_first"]["half"]["bf16_pure"]["max"]
-        assert first[chunk.tokens[0]] >= first.max() - 2 * peak_error
+        assert first[take.tokens[0]] >= first.max() - 2 * peak_error
     else:
-        case.check("greedy", chunk.tokens)
+        case.check("greedy", take.tokens)
 
 
 def slots_for(case, count):

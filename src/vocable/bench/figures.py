@@ -98,6 +98,11 @@ def streams(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
     return {"streams_64_x": found["x"], "streams_64": found}
 
 
+def few_streams(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
+    _meet_saved_voices(engine, load, rows)
+    return {"streams_16": _closed_loop(engine, load.in_saved_voices(rows[:128]), 16)}
+
+
 def loads(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
     _meet_saved_voices(engine, load, rows)
     curve = [_closed_loop(engine, load.in_saved_voices(rows[: 12 + 4 * n]), n) for n in _LOADS]

@@ -23,6 +23,7 @@ BENCHMARKS: dict[str, Benchmark] = {
     "first-audio": figures.first_audio,
     "new-voice": figures.new_voice,
     "streams": figures.streams,
+    "few-streams": figures.few_streams,
     "loads": figures.loads,
     "beside-corpus": figures.beside_corpus,
 }

@@ -13,8 +13,8 @@ def bench(
         list[str] | None,
         Argument(
             metavar="[NAME]...",
-            help="offline, stages, files, single, first-audio, new-voice, streams, loads or "
-            "beside-corpus. Default: all.",
+            help="offline, stages, files, single, first-audio, new-voice, streams, few-streams, "
+            "loads or beside-corpus. Default: all.",
         ),
     ] = None,
     rows: Annotated[

@@ -1,5 +1,7 @@
 """The stages that a job passes through, put together on one device."""
 
+import gc
+
 import torch
 
 from vocable.engine import budget
@@ -22,6 +24,7 @@ class Pipeline:
         self._device, ops = networks.flow.device, networks.lm.ops
         is_cuda = self._device.type == "cuda"
         self._capped = is_cuda and gpu_memory_gib is not None
+        self._is_warm = is_cuda and warm_up
         if is_cuda:
             torch.cuda.synchronize(self._device)
             torch.cuda.empty_cache()
@@ -48,12 +51,18 @@ class Pipeline:
         except BaseException:
             self._give_back()
             raise
-        self._worker = Worker(Scheduler(self.decoder, self.renderer))
+        self._worker = Worker(
+            Scheduler(self.decoder, self.renderer), launches_quickly=self._is_warm
+        )
         self._intake = Intake(
             networks.voice_encoder, self._device, self.budget.num_clips, self._worker.submit
         )
         self._sample_rate = self.renderer.sample_rate
         self.proofreader = Proofreader(self._device, self._sample_rate)
+        if self._is_warm:
+            # A full collection would walk all of torch's objects, and stall streams for 0.2 s.
+            gc.collect()
+            gc.freeze()
 
     def submit(self, job: Job) -> None:
         job.output = Takes(job, self._sample_rate, self._worker.submit, self.proofreader)
@@ -68,7 +77,10 @@ class Pipeline:
         self._give_back()
 
     def _give_back(self) -> None:
+        if self._is_warm:
+            gc.unfreeze()
         if self._device.type == "cuda":
+            gc.collect()  # graphs and the stages that own them refer to each other
             torch.cuda.synchronize(self._device)
             torch.cuda.empty_cache()
         if self._capped:

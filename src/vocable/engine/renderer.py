@@ -61,7 +61,7 @@ class Renderer:
         self._progress: dict[Job, _Progress] = {}
         self._failed: list[Span] = []
         self.num_ahead, self.sample_rate = flow.encoder.num_ahead, vocoder.source.sample_rate
-        self.pace = Pace()
+        self.pace, self.is_exact = Pace(), flow.dtype == torch.float32
 
     @property
     def num_queued(self) -> int:

@@ -13,12 +13,14 @@ from vocable.engine.job import Job, Piece, Span
 from vocable.engine.pace import Pace
 from vocable.errors import VocableError
 
-_SLICE_S = 0.045  # the longest render while anyone streams, unless even the quickest is near it
+# The longest render while anyone streams, unless even the quickest is near it; and the longest
+# that whole requests may make one. Each render has a fixed cost, so short ones are wasteful.
+_STREAMS_SLICE_S, _WHOLE_SLICE_S = 0.14, 0.06
 _DUE_S = 0.3  # a listener with less in hand gets whatever can be rendered
 _FRAGILE_S = 1.0  # one with less than this counts against newcomers
 _COMMITTED_S = 0.22  # of rendering, promised to fragile listeners and newcomers
 _SLOW_S = 0.1  # where the quickest render takes longer, a first chunk is over too soon
-_SECOND_SPAN_TOKENS = 75  # a guess, for a stream that has not got there
+_SAFE_TOKENS = 75  # under pressure, the most that is rendered to make a listener safe
 _BACKLOG_RENDERS = 4  # whole requests are decoded only this far ahead of the renderer
 _ROWS_BESIDE_STREAMS = 96
 _PATIENCE = 2  # renders that streams may fill before the first whole request gets a place
@@ -40,6 +42,7 @@ class TokenSource(Protocol):
 class SpanRenderer(Protocol):
     num_ahead: int  # tokens that must follow a span, unless it is the last
     sample_rate: int
+    is_exact: bool  # whether a seed must give the same samples under any load
     pace: Pace
 
     @property
@@ -77,6 +80,7 @@ class Scheduler:
         self._admitted: set[Job] = set()  # newcomers that have been let in
         self._rendering: set[Job] = set()
         self._front = 0  # the rank that whole requests have reached
+        self._outbox: list[tuple[Job, Piece | VocableError]] = []
         self._passed_over = 0  # renders in a row that left out the first of them
 
     @property
@@ -97,7 +101,7 @@ class Scheduler:
         self._release(job)
         if job.playback:
             job.playback.record(job, 0.0, True, now)  # the stream may go on without it
-        job.output.put(error)
+        self._outbox.append((job, error))
 
     def collect(self, now: float) -> bool:
         """Take in finished work. Returns whether there was any."""
@@ -114,6 +118,12 @@ class Scheduler:
                 self._deliver(span, samples, now)
         return progressed
 
+    def hand_over(self) -> None:
+        """Give the callers what `collect` took in."""
+        while self._outbox:
+            job, result = self._outbox.pop(0)
+            job.output.put(result)
+
     def _extend(self, job: Job, tokens: list[int], ended: bool) -> None:
         checks, num_before = job.segment.checks, len(job.tokens)
         job.tokens += tokens
@@ -127,16 +137,16 @@ class Scheduler:
         """Queue more work, where there is room for it."""
         for job in [job for job in self.jobs if job.cancelled]:
             self._release(job)
-        streams = self._streams_in_order(now)
+        streams, held_back = self._streams_in_order(now)
         whole = sorted((job for job in self.jobs if not job.playback), key=lambda job: job.rank)
         if whole:
             self._front = max(self._front, whole[0].rank)
         streaming = len(whole) < len(self.jobs)
         latency_s = self._renderer.pace.latency_s
-        capacity = self._renderer.capacity(max(_SLICE_S, 2 * latency_s) if streaming else None)
+        capacity = self._capacity(_WHOLE_SLICE_S if streaming else None)
         if latency_s > _SLOW_S and any(_is_fragile(job, now) for job in streams):
             whole = []  # one render of theirs could outlast what that listener has in hand
-        backlog = self._render(streams, whole, capacity, streaming, now)
+        backlog = self._render(self._stream_spans(streams, held_back, now), whole, streaming)
 
         decoding = [job for job in streams if not job.has_all_tokens]
         background = [job for job in whole if not job.has_all_tokens]
@@ -149,8 +159,11 @@ class Scheduler:
         if decoding and self._source.num_queued < 2:
             self._source.advance(decoding, gently=streaming)
 
-    def _streams_in_order(self, now: float) -> list[Job]:
-        """The streamed jobs that may proceed. Newcomers wait while listeners are at risk."""
+    def _capacity(self, slice_s: float | None) -> int:
+        return self._renderer.capacity(slice_s and max(slice_s, 2 * self._renderer.pace.latency_s))
+
+    def _streams_in_order(self, now: float) -> tuple[list[Job], bool]:
+        """The streamed jobs that may proceed, and whether newcomers must wait for listeners."""
         ranked, newcomers, committed = [], [], 0
         for job in self.jobs:
             if not job.playback:
@@ -171,26 +184,54 @@ class Scheduler:
             committed += cost
             self._admitted.add(job)
             ranked.append((_DUE_S, job))
-        return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]
+        held_back = bool(newcomers) and newcomers[-1] not in self._admitted
+        return [job for _, job in sorted(ranked, key=lambda pair: pair[0])], held_back
 
     def _next_cost(self, job: Job) -> int:
-        return self._renderer.cost(job, max(len(job.tokens), _SECOND_SPAN_TOKENS))
+        """The frames that will give its listener some seconds in hand."""
+        cost, first_end = self._renderer.cost, self._renderer.first_end(job)
+        if job.num_rendered > first_end:
+            return cost(job, len(job.tokens))
+        return cost(job, _SAFE_TOKENS) + (0 if job.num_rendered else cost(job, first_end))
 
-    def _render(
-        self, streams: list[Job], whole: list[Job], capacity: int, streaming: bool, now: float
-    ) -> int:
+    def _stream_spans(self, streams: list[Job], held_back: bool, now: float) -> list[Span]:
+        """Under pressure, each listener gets a few seconds first, and then waits in safety."""
+        if self._renderer.num_queued:
+            return []
+        spans = [span for job in streams if (span := self._ready_span(job, now))]
+        wanted = sum(self._renderer.cost(span.job, span.end) for span in spans)
+        is_slow = self._renderer.pace.latency_s > _SLOW_S and not self._renderer.is_exact
+        if not (held_back or is_slow or wanted > self._capacity(_STREAMS_SLICE_S)):
+            return spans
+        ready = {span.job: span for span in spans}
+        return [span for job in streams if (span := self._short_span(job, now) or ready.get(job))]
+
+    def _short_span(self, job: Job, now: float) -> Span | None:
+        renderer, start, first_end = self._renderer, job.num_rendered, self._renderer.first_end(job)
+        assert job.playback
+        if start > first_end or job.playback.slack_s(job, now) >= _FRAGILE_S:
+            return None
+        if renderer.is_exact and job.segment.index == start == 0:
+            return None
+        end = renderer.boundary(job, min(_SAFE_TOKENS, len(job.tokens) - renderer.num_ahead))
+        if job.has_all_tokens and len(job.tokens) < end + end // 2:
+            return Span(job, start, len(job.tokens), last=True)
+        return Span(job, start, end, last=False) if end >= 2 * first_end else None
+
+    def _render(self, streamed: list[Span], whole: list[Job], streaming: bool) -> int:
         """Submit the most urgent spans that fit in one render. Returns the frames left waiting."""
         batch: list[Span] = []
-        room, backlog = capacity, 0
+        for_streams = self._capacity(_STREAMS_SLICE_S)
+        for_whole = self._capacity(_WHOLE_SLICE_S if streaming else None)
+        used = backlog = 0
         ready = [job for job in whole if job.has_all_tokens and job not in self._rendering]
+        spans = [Span(job, 0, len(job.tokens), last=True) for job in ready]
         early = int(self._passed_over >= _PATIENCE)
-        for job in (*ready[:early], *streams, *ready[early:]):
-            if job in self._rendering or not (span := self._ready_span(job, now)):
-                continue
-            cost = self._renderer.cost(job, span.end)
-            if cost <= room or not batch:
+        for span in (*spans[:early], *streamed, *spans[early:]):
+            cost = self._renderer.cost(span.job, span.end)
+            if used + cost <= (for_streams if span.job.playback else for_whole) or not batch:
                 batch.append(span)
-                room -= cost
+                used += cost
             else:
                 backlog += cost
         # A second render waits behind the first only if it is full and no one could be more urgent.
@@ -205,22 +246,19 @@ class Scheduler:
 
     def _ready_span(self, job: Job, now: float) -> Span | None:
         start, playback = job.num_rendered, job.playback
+        assert playback
         usable = len(job.tokens) - self._renderer.num_ahead
         latency_s = self._renderer.pace.latency_s
-        if playback and job.segment.index == start == 0:
-            # Its place does not depend on timing, so that a seed always gives the same audio.
+        if job.segment.index == start == 0:
+            # It ends off a boundary, so its place must not depend on timing.
             # A slow device waits with it until the next span can follow at once.
             end = self._renderer.first_end(job)
-            held = latency_s > _SLOW_S and not job.has_all_tokens and usable < _SECOND_SPAN_TOKENS
+            held = latency_s > _SLOW_S and not job.has_all_tokens and usable < _SAFE_TOKENS
             if usable >= end and not held:
                 return Span(job, 0, end, last=False)
         if job.has_all_tokens:
             return Span(job, start, len(job.tokens), last=True)
-        if (
-            playback
-            and playback.started
-            and playback.slack_s(job, now) < max(_DUE_S, 4 * latency_s)
-        ):
+        if playback.started and playback.slack_s(job, now) < max(_DUE_S, 4 * latency_s):
             # Each span computes the earlier ones again, so spans must grow.
             end = self._renderer.boundary(job, usable)
             if end >= max(start + start // 2, self._renderer.first_end(job)):
@@ -237,7 +275,7 @@ class Scheduler:
             job.playback.record(job, len(samples) / self._renderer.sample_rate, span.last, now)
         if span.last:
             self._release(job)
-        job.output.put(Piece(samples, job.tokens[span.start : span.end], span.last))
+        self._outbox.append((job, Piece(samples, job.tokens[span.start : span.end], span.last)))
 
     def _release(self, job: Job) -> None:
         self.jobs.pop(job, None)

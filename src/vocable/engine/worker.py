@@ -14,8 +14,8 @@ _REPLAN_S = 0.005  # deadlines pass and callers leave without any event
 
 
 class Worker:
-    def __init__(self, scheduler: Scheduler) -> None:
-        self._scheduler = scheduler
+    def __init__(self, scheduler: Scheduler, *, launches_quickly: bool) -> None:
+        self._scheduler, self._launches_quickly = scheduler, launches_quickly
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._stopped: str | None = None  # the reason
@@ -44,6 +44,7 @@ class Worker:
             reason = f"The engine stopped after an error: {type(error).__name__}: {detail}"
         with self._lock:
             self._stopped = reason
+        self._scheduler.hand_over()
         stranded = list(self._scheduler.jobs)
         while not self._inbox.empty():
             stranded += filter(None, [self._inbox.get()])
@@ -63,7 +64,11 @@ class Worker:
             except queue.Empty:
                 now = time.monotonic()
             changed = scheduler.collect(now) or changed
+            # Woken callers compete for the interpreter, so the device gets its next work first.
+            if not self._launches_quickly:
+                scheduler.hand_over()
             if changed or now > planned_at + _REPLAN_S:
                 scheduler.launch(now)
                 planned_at = now
+            scheduler.hand_over()
             changed = scheduler.collect(time.monotonic())

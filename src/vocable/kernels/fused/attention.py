@@ -7,11 +7,11 @@ import triton.language as tl
 from torch import Tensor
 
 from vocable.kernels.fused import functions, tiles
-from vocable.kernels.fused.launch import Card, await_inputs, card, launch
-from vocable.kernels.fused.linear import FEW_ROWS
+from vocable.kernels.fused.launch import Card, await_inputs, card, launch, starts_early
 from vocable.kernels.packing import CONTEXT_ROWS, QUERY_BLOCK, Packing, Site
 
 LOG2_E = 1.4426950408889634
+_FEW_ROWS = 1024  # these leave most processors with one program or none
 
 
 class KeyTile(NamedTuple):
@@ -112,7 +112,7 @@ def table_key(num_heads: int, num_kv_heads: int, head_size: int, relative: bool)
 def _choose(key: str, num_rows: int, relative: bool, here: Card) -> KeyTile:
     if settings := tiles.measured(key, num_rows, here):
         return KeyTile(*settings)
-    few = here.hopper and num_rows <= FEW_ROWS
+    few = here.hopper and num_rows <= _FEW_ROWS
     return KeyTile(128, 4, 3) if few and not relative else KeyTile(QUERY_BLOCK, 4, 2)
 
 
@@ -129,7 +129,7 @@ def attention(
     out = qkv.new_empty(len(qkv), num_heads * head_size)
     step, index, count, _ = site or (None, 0, 0, 0)
     table, offset = relative or (None, None)
-    here, few = card(qkv.device), len(qkv) <= FEW_ROWS
+    here, few = card(qkv.device), len(qkv) <= _FEW_ROWS
     key = table_key(num_heads, num_kv_heads, head_size, relative is not None)
     tile = _choose(key, len(qkv), relative is not None, here)
     launch(
@@ -141,7 +141,7 @@ def attention(
         BN=tile.keys,
         # A second loop waits for its first loads, which only other programs' work can hide.
         TWO_LOOPS=not few and relative is None,
-        EARLY=here.hopper and few,
+        EARLY=starts_early(qkv),
         num_warps=tile.warps,
         num_stages=tile.stages,
         **tile.cap,

@@ -12,6 +12,7 @@ import triton
 import triton.language as tl
 
 _thread = threading.local()
+_EARLY_ROWS = 4224  # up to here starting a kernel is much of its cost
 
 
 class Card(NamedTuple):
@@ -29,6 +30,10 @@ def card(device: torch.device) -> Card:
     native = torch.version.hip is None
     shared_bytes = found.shared_memory_per_block_optin if native else 64 << 10
     return Card(found.multi_processor_count, shared_bytes, native and found.major == 9, native)
+
+
+def starts_early(x: torch.Tensor) -> bool:
+    return card(x.device).hopper and len(x) <= _EARLY_ROWS
 
 
 def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> None:

@@ -7,11 +7,9 @@ from torch import Tensor
 
 from vocable.kernels.dense import Activation, Dense
 from vocable.kernels.fused import functions, tiles
-from vocable.kernels.fused.launch import await_inputs, card, launch, prefetch
-from vocable.kernels.plain.linear import normalise
+from vocable.kernels.fused.launch import await_inputs, card, launch, prefetch, starts_early
+from vocable.kernels.fused.norm import normalise
 
-# Up to here a launch costs more than the work, so kernels start early.
-FEW_ROWS = 1024
 # Up to here a norm rides along, although every tile of columns then computes it again.
 _FEW_VALUES = 1 << 18
 
@@ -129,7 +127,7 @@ def _run(
     wide_residual = residual is not None and residual.dtype == torch.float32
     problem = tiles.Problem(outputs, inputs, taps, gain is not None, wide_residual)
     tile = tiles.choose(problem, num_rows, here)
-    early = here.hopper and num_rows <= FEW_ROWS
+    early = starts_early(x)
     launch(
         _linear,
         (triton.cdiv(num_rows, tile.rows) * triton.cdiv(outputs, tile.columns),),
