@@ -1,5 +1,6 @@
 """Speaking a long sequence of requests: many at a time, handed back in order."""
 
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -71,6 +72,7 @@ def in_order(
                 except VocableError as error:
                     items.append(_Item(error, 1))
                 num_open += items[-1].num_segments
+                time.sleep(0)  # or the engine's thread waits 5 ms for the interpreter at each call
                 yield from results(leave=window - 1)
         except Exception:
             yield from results(leave=0)
