@@ -26,6 +26,7 @@ def read(text):
         ("<p>Tom &amp; <b>Jo</b><br>ran</p><!-- no -->Off", ["Tom and Jo. ran.", "Off."]),
         ("Mail <jo@home.org>", ["Mail jo at home dot org."]),
         (f"{WRAPPED}\r\nBrown.\r\n\r\nNext", [WRAPPED[:-3] + "Mister Brown.", "Next."]),
+        ("\x1b[1;32mDone\x1b[0m in № 4", ["Done in number four."]),
         ("Milk\nEggs\nBread", ["Milk. Eggs. Bread."]),
         ("好" * 30 + "\n" + "的", ["好" * 30 + "的。"]),
         ("[LAUGHTER]", ["[laughter]."]),

@@ -14,11 +14,12 @@ _MARKER = re.compile(
     rf"|(?P<open>(?:<\|{_NAME}(?:<(?:\|{_NAME}(?:\|(?:>{_NAME})?)?)?)?\|?|[<|])\Z)"
     r"|<\||\|>"
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,24}[mK]|(?P<open>\x1b(?:\[[0-9;]{0,24})?\Z)")
 _LINE_ENDS = {"\r": "\r", "\x85": "\n", "\v": "\n", "\u2028": "\n", "\f": "\n\n", "\u2029": "\n\n"}
 _INVISIBLE = re.compile("[\u034f\u20e3\ufe00-\ufe0f\ufffc\ufffd\U000e0100-\U000e01ef]")
 _LOOKALIKES = {"‐": "-", "‑": "-", "‒": "–", "―": "—", "⁄": "/", "∶": ":", "ʼ": "’", "〜": "~"}
 _FOLDED_KINDS = ("<wide>", "<narrow>", "<font>", "<compat>", "<square>", "<small>")
-_KEPT = f"{WIDE_MARKS}…″"
+_KEPT = f"{WIDE_MARKS}…″№"
 
 
 def without_markers(text: str) -> str:
@@ -28,7 +29,13 @@ def without_markers(text: str) -> str:
 
 def clean(text: str) -> str:
     """`text` on one line, without markers, and with its characters in their plain forms."""
-    return unicodedata.normalize("NFC", without_markers(visible(text, fold=True)))
+    text = visible(colour_scanner().add(text), fold=True)
+    return unicodedata.normalize("NFC", without_markers(text))
+
+
+def colour_scanner() -> Scanner:
+    """Drops a terminal's colour codes, which come along when a program's output is piped."""
+    return Scanner(_COLOUR, lambda _: "")
 
 
 def marker_scanner() -> Scanner:

@@ -16,7 +16,7 @@ LexiconSource = Mapping[str, str] | str | os.PathLike[str]
 _MAX_WRITTEN, _MAX_READING = 100, 300  # characters
 _SPACED = f"[{LATIN}0-9\u0370-\u052f]"  # scripts in which an entry must be a whole word
 _INSIDE_WORD = re.compile(rf"(?<={_SPACED}){_SPACED}|(?<=\d)[.,]\d|(?<=\d[.,])\d")
-_INNER_MARK = re.compile(r"[^\w\s].")
+_INNER_MARK = re.compile(r"[^\w\s][^!-~]|[^\w -~].")  # where a clause could seem to end
 
 
 class Lexicon:

@@ -10,7 +10,7 @@ from vocable.errors import InputError
 _Row = tuple[int, list[str]]  # a line's number and its cells
 
 _SEPARATORS = "\t=;,|:，；："  # of two that fit as well, the earlier wins
-_SKIPPED = re.compile(r'\s*(?:#|//|sep=.\s*$|[\s,;|:="-]*$)')
+_SKIPPED = re.compile(r'\s*(?:#|//|```|sep=.\s*$|[\s,;|:="-]*$)')
 _COMMENT = re.compile(r'\s+#\s[^"]*$')
 _ARROW = re.compile(r"=>|->|→|＝")
 _QUOTED = re.compile(r"'(.+)'|“(.+)”|‘(.+)’")

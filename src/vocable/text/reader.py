@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from vocable.text.blocks import Blocks
 from vocable.text.clauses import Cutter, Gap
-from vocable.text.clean import marker_scanner, visible
+from vocable.text.clean import colour_scanner, marker_scanner, visible
 from vocable.text.inline import inline_scanner, without_signs
 from vocable.text.language import possible_languages
 from vocable.text.normalize import normalize
@@ -13,7 +13,7 @@ from vocable.text.reading import Reading
 from vocable.text.rules import Span
 from vocable.text.tags import has_speech
 
-END = "\n\n"  # a paragraph's end, after which no stage holds anything back
+_END = "\n\n"  # a paragraph's end, after which no stage holds anything back
 
 _MAX_UNDECIDED = 4  # clauses at the start that may wait for a later one to show the language
 
@@ -39,7 +39,8 @@ class Reader:
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._markers, self._blocks = marker_scanner(), Blocks(reading.normalize)
+        self._colours, self._markers = colour_scanner(), marker_scanner()
+        self._blocks = Blocks(reading.normalize)
         self._inline, self._cutter = inline_scanner(reading.normalize), Cutter(reading.entries)
         self._gap = Gap.PARAGRAPH
         self._undecided: list[_Written] = []
@@ -47,7 +48,8 @@ class Reader:
         self.pause_s: float | None = None  # asked for since the last clause
 
     def add(self, piece: str, *, last: bool = False) -> list[Clause]:
-        text = visible(piece, fold=self._reading.normalize) + (END if last else "")
+        text = self._colours.add(piece + _END if last else piece)
+        text = visible(text, fold=self._reading.normalize)
         text = self._inline.add(self._blocks.add(self._markers.add(text)))
         clauses = []
         for item in self._cutter.add(text):

@@ -79,5 +79,5 @@ CODES = when(
     rule(r"\b401\(?[kK]\b\)?", "four oh one K"),
     rule(r"\b24/7\b", "twenty-four seven"),
     rule(r"\b9/11\b(?!/)", "nine eleven"),
-    rule(r"\b50/50\b", "fifty fifty"),
+    rule(r"\b50[/-]50\b", "fifty fifty"),
 )

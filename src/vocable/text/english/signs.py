@@ -13,7 +13,7 @@ _RELATIONS = table(
 _NAMES = table(
     """& and, && and, @ at, % percent, + plus, × times, ÷ divided by, ± plus or minus,
     +/- plus or minus, − minus, √ the square root of, ∞ infinity, π pi, ° degrees, § section,
-    © copyright, -> to, => to, → to, ⇒ to, € euros, £ pounds"""
+    № number, © copyright, -> to, => to, → to, ⇒ to, € euros, £ pounds"""
 )
 _CALENDAR = one_of({*DAYS, *DAYS.values(), *MONTHS, *MONTHS.values()})
 _OPERAND = r"(?:[\d)]|\b[a-z])"
@@ -33,7 +33,9 @@ OPERATORS = when(
     rule(r"(?<=\d)\*\*(?=\d)", " to the power of "),
     rule(r"(?<=[\w)]) ?\* ?(?=[\w(])", " times "),
     rule(r"\d(?P<it> ?[x×] ?)(?=[\d.]+ ?(?:[=^⁰-⁹⁻¹²³]|is\b|equals\b))", " times "),
-    rule(r"(?<=\d) ?[x×] ?(?=\d)(?<!\b0x)", " by "),
+    rule(rf"\d(?: ?{UNIT})?(?P<it> ?[x×] ?)(?=\d)(?<!\b0x)", " by "),
+    rule(r"\b(?:19|20)\d\d(?P<it>/)(?:20)?\d\d\b(?!/)", " to "),
+    rule(r"(?<=\b[A-Z])\.(?=\d)", " dot "),
     rule(r"(?<![\w.])[\d.]++(?P<it>[x×])(?!\w| ?[-+=])", " times"),
     rule(
         rf"(?<![\w.,:/])(?<!\w-)\d[\d.,:]*+(?: ?(?:{UNIT}|[AaPp]\.?[Mm]\.?|st|nd|rd|th|[kKM]))?"

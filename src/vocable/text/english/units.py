@@ -39,7 +39,8 @@ _UNITS = {
     psi pound per square inch, ppm part per million, dpi dot per inch, hp horsepower, dB decibel,
     hPa hectopascal, mmHg millimeter of mercury, Nm newton meter, px pixel, MP megapixel,
     sec second, secs second, min minute, mins minute, h hour, hr hour, hrs hour, wk week, wks week,
-    mo month, yr year, yrs year, pcs piece, pts point"""
+    mo month, yr year, yrs year, pcs piece, pts point,
+    sq._ft square foot"""
 )
 _PLURALS = table("foot feet, inch inches")
 _UNCOUNTED = re.compile(r"percent|per mille|.*hertz|horsepower|C C")
@@ -48,6 +49,7 @@ _POWERS = {"²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
 _SCALES = table("k thousand, K thousand, M million, B billion, bn billion, mn million")
 _NOT_A_NOUN = re.compile(r" (?:of|in|on|at|to|for|and|or|per|a|an|the|is|was)\b")
 _DIMENSION = re.compile(r"\.? ?(?:x|×|long|wide|tall|thick|deep)\b|\. [a-z]")
+_MEASURED = re.compile(r" (?:tall|long|wide|high|deep|thick|screen|display|monitor|laptop|TV)")
 _AGE = re.compile(
     r"(?i)(?:\b(?:the|his|her|their|my|your|our|early|late|mid)[ -]|['’]|0s,? (?:and |or )?)$"
 )
@@ -126,6 +128,17 @@ def _height(match: Match) -> str:
     return f"{number(match[1])} foot {number(match[2])}"
 
 
+def _marked_length(match: Match) -> str | None:
+    """As in 27", unless the mark closes a quotation."""
+    unit, openers = ("inch", '["“]') if match["mark"] in '"”″' else ("foot", "(?<!\\w)['‘]")
+    is_quote = not _MEASURED.match(after(match)) or re.search(openers, before(match, 400))
+    if is_quote and match["mark"] not in "″′":
+        return None
+    amount = match["amount"]
+    words = number(amount) if re.fullmatch(NUMBER, amount) else fraction(amount)
+    return f"{words} {unit if amount == '1' or is_adjective(match) else _plural(unit)}"
+
+
 def _duration(match: Match) -> str:
     names = {"h": "hour", "m": "minute", "s": "second"}
     parts = re.findall(r"(\d+)([hms])", match[0])
@@ -142,7 +155,7 @@ UNITS = when(
         r"(?:(?<=[a-z])\.(?= [a-z]))?",
         _measurement,
     ),
-    rule(rf"(?<![\w.,])({NUMBER})″", lambda m: f"{number(m[1])} inches"),
+    rule(rf"""{_AMOUNT}(?P<mark>["”″'’′])(?!\w)""", _marked_length),
     rule(
         rf"(?<![\w.,])(?![48]K)({NUMBER})({one_of(_SCALES)})\b(?<!\dB(?! [a-z]))(?! [A-Z])",
         lambda m: f"{number(m[1])} {_SCALES[m[2]]}",
