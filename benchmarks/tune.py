@@ -116,7 +116,11 @@ def linear_tiles(problem: tiles.Problem, rows: int) -> list[Settings]:
         snug = tile.rows < 2 * max(16, rows) and tile.depth <= max(64, problem.inputs)
         return fits and snug and not starved and not crumbled
 
-    return [tile for tile in found if worthwhile(tile)]
+    kept: list[Settings] = [tile for tile in found if worthwhile(tile)]
+    if problem.inputs >= 4096 and rows <= 128:
+        slices = [(32, 256, 4), (64, 256, 4), (32, 512, 4), (64, 512, 8), (128, 256, 8)]
+        kept += [tiles.Tile(min(64, max(16, rows)), *shape, 1, split=1) for shape in slices]
+    return kept
 
 
 def linear_job(
@@ -174,7 +178,9 @@ def block_job(rows: Sequence[int]) -> Job:
         (),  # separate products
         *((64, 64, 64, 4, 3), (64, 64, 128, 4, 2), (64, 32, 64, 4, 4), (64, 32, 64, 4, 2)),
         *((128, 64, 128, 8, 2), (128, 64, 64, 8, 2), (128, 32, 64, 8, 3), (128, 32, 64, 8, 4)),
-        *((128, 32, 128, 8, 3), (128, 32, 32, 8, 3), (128, 32, 32, 8, 5), (128, 32, 128, 8, 2)),
+        *((128, 32, 128, 8, 3), (128, 32, 64, 8, 3, 1), (128, 32, 64, 8, 4, 1)),
+        *((128, 32, 128, 8, 2, 1), (128, 64, 64, 8, 2, 1), (128, 64, 128, 8, 2, 1)),
+        *((128, 32, 32, 8, 4, 1), (64, 64, 64, 4, 3, 1), (64, 32, 64, 4, 2, 1)),
     ]
     return Job(block_key(256, 512, 1024), rows, case, lambda _: candidates)
 
@@ -216,6 +222,9 @@ def attention_job(heads: int, kv_heads: int, rows: Sequence[int], network: str) 
     if network != "encoder":
         candidates += [(64, 4, 2, 128), (64, 4, 3, 128), (64, 4, 4), (32, 4, 3, 128)]
         candidates += [(128, 4, 2), (128, 4, 2, 168), (128, 4, 3)]
+    if network == "estimator":
+        candidates += [(64, 4, 3, 128, 1), (64, 4, 2, 128, 1), (64, 4, 2, 96, 1)]
+        candidates += [(128, 4, 2, 168, 1), (64, 4, 3, 0, 1)]
     key = attention_key(heads, kv_heads, 64, network == "encoder")
     return Job(key, rows, case, lambda _: candidates)
 
@@ -250,7 +259,7 @@ def jobs() -> Iterator[Job]:
     yield linear_job(1024, 1, 256, frames, residual=True)
     yield block_job((1024, 2048, 3072, 4224, 5632, 8448, 12672, 16896, 25344, 33792))
     yield linear_job(896, 1, 9728, tokens, "rms", lm=True, act="swiglu")
-    yield linear_job(4864, 1, 896, tokens, lm=True, residual=True)
+    yield linear_job(4864, 1, 896, (1, *tokens), lm=True, residual=True)
     yield linear_job(896, 1, 1152, tokens, "rms", lm=True, wide=True)
     yield linear_job(896, 1, 896, tokens, lm=True, residual=True)
     yield paged_job((16, 64, 128, 512))

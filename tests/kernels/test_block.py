@@ -46,6 +46,7 @@ def test_finish_block(fused, device, rows, width, last):
     ("device", "rows", "width", "last", "tile"),
     [
         ("cpu", 70, 64, False, (64, 64, 64, 4, 2)),
+        ("cpu", 70, 64, False, (64, 32, 64, 4, 2, 1)),
         ("cpu", 70, 64, True, (64, 32, 64, 4, 2)),
         *on_gpu(9001, 256, False, (64, 32, 32, 4, 2)),
     ],

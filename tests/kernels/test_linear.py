@@ -71,6 +71,12 @@ def test_language_model_layers(fused, device, rows, width, hidden, classes):
     check(fused, x, dense(device, hidden, width, dtype=dtype), extra="residual")
 
 
+@pytest.mark.parametrize("extra", [None, "residual"])
+def test_a_product_in_parts(fused, device, monkeypatch, extra):
+    monkeypatch.setattr(fused.tiles, "choose", lambda *_: fused.tiles.Tile(16, 32, 64, 4, 1, 1))
+    check(fused, rows_between_nans(device, 19, 160), dense(device, 160, 72), extra=extra)
+
+
 def test_a_row_of_nans_stays_in_its_row(fused, device):
     x, layer = rows_between_nans(device, 70, 48), dense(device, 48, 160, norm="layer")
     x[33] = torch.nan

@@ -122,8 +122,7 @@ def say(
         "verify": verify,
         "raw": raw,
     }
-    Request("", **manner)  # these two refuse absurd settings before a model is loaded
-    Reading(**reading)
+    Request("", **manner)  # refuses absurd settings before a model is loaded
     if streamed:
         writing.check_stream(as_json)
     else:
@@ -132,7 +131,7 @@ def say(
         writing.check_subtitles(subtitle_file, file, reference, lexicon)
     if verify:
         _check_verifiable(streamed)
-    words = read_text(text, file, live=streamed and not raw)
+    words = read_text(text, file, live=streamed and not raw, reading=Reading(**reading))
     speaker = choose_voice(voice, reference, reference_text)
 
     from vocable import Engine

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import triton
 import triton.language as tl
 from torch import Tensor
+from triton.tools.tensor_descriptor import TensorDescriptor
 
 from vocable.kernels.fused import functions, tiles
 from vocable.kernels.fused.launch import Card, await_inputs, card, launch, starts_early
@@ -19,6 +20,7 @@ class KeyTile(NamedTuple):
     warps: int
     stages: int
     registers: int = 0  # a cap, which lets more programs share a processor
+    copied: int = 0  # 1 has Hopper's copy engine fetch whole tiles
 
     @property
     def cap(self) -> dict[str, int]:
@@ -34,7 +36,7 @@ def _pointer(address: tl.tensor, like: tl.tensor) -> tl.tensor:
     do_not_specialize=["index", "count", "reach"], do_not_specialize_on_alignment=["Table", "Step"]
 )
 def _attention(  # type: ignore[no-untyped-def]
-    Qkv, Out, Table, Step, Relative, Offset, index, count, reach,
+    Qkv, Tiles, Out, Table, Step, Relative, Offset, index, count, reach,
     HEADS: tl.constexpr, KV_HEADS: tl.constexpr, D: tl.constexpr, SCALE: tl.constexpr,
     BM: tl.constexpr, BN: tl.constexpr, TWO_LOOPS: tl.constexpr, EARLY: tl.constexpr,
 ):  # fmt: skip
@@ -72,11 +74,14 @@ def _attention(  # type: ignore[no-untyped-def]
         unmasked = tl.minimum((first // chunk + 1) * chunk, length) // BN * BN
         within = tl.arange(0, BN)[:, None] * ROW + d
         for seen in range(0, unmasked, BN):
-            whole = own + seen * ROW + within
-            products = tl.dot(q, tl.trans(tl.load(whole)))
-            y, total, peak = functions.attend(
-                products, tl.load(whole + KV_HEADS * D), y, total, peak, SCALE
-            )
+            if Tiles is not None:
+                whole_keys = Tiles.load([start + seen, (HEADS + kv_head) * D])
+                whole_values = Tiles.load([start + seen, (HEADS + KV_HEADS + kv_head) * D])
+            else:
+                whole = own + seen * ROW + within
+                whole_keys, whole_values = tl.load(whole), tl.load(whole + KV_HEADS * D)
+            products = tl.dot(q, tl.trans(whole_keys))
+            y, total, peak = functions.attend(products, whole_values, y, total, peak, SCALE)
 
     visible = tl.minimum((i // chunk + 1) * chunk, length)
     visible_to_any = tl.minimum(((first + BM - 1) // chunk + 1) * chunk, length)
@@ -132,10 +137,11 @@ def attention(
     here, few = card(qkv.device), len(qkv) <= _FEW_ROWS
     key = table_key(num_heads, num_kv_heads, head_size, relative is not None)
     tile = _choose(key, len(qkv), relative is not None, here)
+    copied = TensorDescriptor.from_tensor(qkv, [tile.keys, head_size]) if tile.copied else None
     launch(
         _attention,
         (len(packing.table) * num_heads,),
-        *(qkv, out, packing.table, step, table, offset, index, count),
+        *(qkv, copied, out, packing.table, step, table, offset, index, count),
         0 if table is None else len(table) // 2,
         *(num_heads, num_kv_heads, head_size, head_size**-0.5 * LOG2_E, QUERY_BLOCK),
         BN=tile.keys,

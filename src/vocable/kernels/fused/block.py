@@ -20,6 +20,7 @@ class BlockTile(NamedTuple):
     projected: int  # columns of the next q, k and v in flight
     warps: int
     stages: int
+    copied: int = 0  # 1 has the copy engine store q, k and v
 
 
 @triton.jit(do_not_specialize=["num_rows"])
@@ -27,7 +28,8 @@ def _finish_block(  # type: ignore[no-untyped-def]
     Attended, X, OutWeight, OutBias, UpWeight, UpBias, DownWeight, DownBias, QkvWeight, QkvBias,
     Y, Qkv, num_rows, eps,
     WIDTH: tl.constexpr, INNER: tl.constexpr, HIDDEN: tl.constexpr,
-    BM: tl.constexpr, BH: tl.constexpr, BN: tl.constexpr, NATIVE: tl.constexpr,
+    BM: tl.constexpr, BH: tl.constexpr, BN: tl.constexpr, COPIED: tl.constexpr,
+    NATIVE: tl.constexpr,
 ):  # fmt: skip
     rows = tl.program_id(0) * BM + tl.arange(0, BM)[:, None]
     present = rows < num_rows
@@ -63,7 +65,10 @@ def _finish_block(  # type: ignore[no-untyped-def]
             n = first + tl.arange(0, BN)
             qkv = tl.dot(normed, QkvWeight.load([first, 0]).T)
             qkv += tl.load(QkvBias + n)[None, :]
-            tl.store(Qkv + rows * (3 * INNER) + n[None, :], qkv.to(dtype), present)
+            if COPIED:
+                Qkv.store([tl.program_id(0) * BM, first], qkv.to(dtype))
+            else:
+                tl.store(Qkv + rows * (3 * INNER) + n[None, :], qkv.to(dtype), present)
 
 
 def table_key(width: int, inner: int, hidden: int) -> str:
@@ -101,6 +106,9 @@ def in_one_kernel(
     out, up, down, next_qkv = block
     y, width = torch.empty_like(x), x.shape[1]
     qkv = x.new_empty(len(x), len(next_qkv.weight)) if next_qkv else None
+    target: Tensor | TensorDescriptor | None = qkv
+    if qkv is not None and tile.copied:
+        target = TensorDescriptor.from_tensor(qkv, [tile.rows, tile.projected])
     launch(
         _finish_block,
         (triton.cdiv(len(x), tile.rows),),
@@ -112,8 +120,8 @@ def in_one_kernel(
             if next_qkv
             else (None, None)
         ),
-        *(y, qkv, len(x), up.eps, width, attended.shape[1], len(up.weight)),
-        *(tile.rows, tile.hidden, tile.projected, card(x.device).native),
+        *(y, target, len(x), up.eps, width, attended.shape[1], len(up.weight)),
+        *(tile.rows, tile.hidden, tile.projected, tile.copied, card(x.device).native),
         num_warps=tile.warps,
         num_stages=tile.stages,
     )

@@ -9,6 +9,7 @@ from vocable.kernels.dense import Activation, Dense
 from vocable.kernels.fused import functions, tiles
 from vocable.kernels.fused.launch import await_inputs, card, launch, prefetch, starts_early
 from vocable.kernels.fused.norm import normalise
+from vocable.kernels.fused.split import in_parts
 
 # Up to here a norm rides along, although every tile of columns then computes it again.
 _FEW_VALUES = 1 << 18
@@ -127,6 +128,8 @@ def _run(
     wide_residual = residual is not None and residual.dtype == torch.float32
     problem = tiles.Problem(outputs, inputs, taps, gain is not None, wide_residual)
     tile = tiles.choose(problem, num_rows, here)
+    if tile.split and out is not None and not (norm or act or snake or add is not None):
+        return in_parts(x, layer, residual, out, tile)
     early = starts_early(x)
     launch(
         _linear,

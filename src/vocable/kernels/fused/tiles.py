@@ -31,6 +31,7 @@ class Tile(NamedTuple):
     depth: int
     warps: int
     stages: int
+    split: int = 0  # 1 gives each slice of the depth its own program
 
     @property
     def shared_bytes(self) -> int:
