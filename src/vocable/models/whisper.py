@@ -16,7 +16,7 @@ import numpy as np
 from vocable.audio.pauses import cut_at_pauses
 from vocable.audio.resample import resample
 from vocable.errors import InputError, ModelError
-from vocable.models.checkpoint.hub import _download
+from vocable.models.checkpoint.hub import fetch
 
 if TYPE_CHECKING:
     import torch
@@ -86,7 +86,7 @@ def _locate(name: str) -> Path:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
         raise ModelError(f"there is no model folder '{name}'; {_ADVICE}")
     with nullcontext() if sys.stderr and sys.stderr.isatty() else _quiet():  # the download's bar
-        return _download(name, _FILES, _ADVICE)
+        return fetch(name, _FILES, _ADVICE)
 
 
 def _load(name: str, device: "torch.device") -> tuple[Any, Any]:

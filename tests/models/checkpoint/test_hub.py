@@ -135,7 +135,7 @@ def test_locating_does_not_import_torch(run, closed_url):
     ],
 )
 def test_mistyped_path_is_never_downloaded(find, name, tmp_path, monkeypatch):
-    monkeypatch.setattr(hub_module, "_download", lambda *args: pytest.fail("asked the hub"))
+    monkeypatch.setattr(hub_module, "fetch", lambda *args: pytest.fail("asked the hub"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "models").mkdir()
     with pytest.raises(ModelError, match="there is no model folder"):
@@ -143,7 +143,7 @@ def test_mistyped_path_is_never_downloaded(find, name, tmp_path, monkeypatch):
 
 
 def test_folder_shaped_like_a_hub_id_is_used(folder, monkeypatch):
-    monkeypatch.setattr(hub_module, "_download", lambda *args: pytest.fail("asked the hub"))
+    monkeypatch.setattr(hub_module, "fetch", lambda *args: pytest.fail("asked the hub"))
     monkeypatch.chdir(folder.parent.parent)
     assert locate(f"{folder.parent.name}/{folder.name}") == folder
 

@@ -47,7 +47,7 @@ def locate_llm(llm: str | os.PathLike[str]) -> Path:
     source = _source(llm)
     with _reading():
         folder = (
-            source if isinstance(source, Path) else _download(source, _MERGED_FILES, _LLM_ADVICE)
+            source if isinstance(source, Path) else fetch(source, _MERGED_FILES, _LLM_ADVICE)
         )
         files.check_merged(folder)
     return folder
@@ -71,15 +71,15 @@ def _source(given: str | os.PathLike[str]) -> Path | str:
 def _download_release(repo_id: str, with_llm: bool) -> Path:
     # The settings come first, so that the wrong model is refused before gigabytes are spent.
     names = [files.SETTINGS, files.OLD_SETTINGS, files.COSYVOICE3_SETTINGS]
-    folder = _download(repo_id, names, _MODEL_ADVICE)
+    folder = fetch(repo_id, names, _MODEL_ADVICE)
     files.check_version(folder)
     if not files.settings_file(folder).is_file():
         raise ModelError(f"{repo_id} is not a CosyVoice2 model: it has no {files.SETTINGS}")
     # A snapshot's folder is named after its commit.
-    return _download(repo_id, files.release_files(with_llm), _MODEL_ADVICE, revision=folder.name)
+    return fetch(repo_id, files.release_files(with_llm), _MODEL_ADVICE, revision=folder.name)
 
 
-def _download(repo_id: str, patterns: list[str], advice: str, revision: str | None = None) -> Path:
+def fetch(repo_id: str, patterns: list[str], advice: str, revision: str | None = None) -> Path:
     from huggingface_hub import snapshot_download  # slow to import, and folders do without it
 
     try:
