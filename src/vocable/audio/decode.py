@@ -66,6 +66,8 @@ def _mono_blocks(
 
     # Playlists name other files and addresses. With no protocol allowed, none can be opened.
     options = {"protocol_whitelist": "none"}
+    # FFmpeg searches a WAV file's packets for a disguised codec, which takes longer than decoding.
+    options["max_probe_packets"] = "1"
     try:
         if not file.peek(1):
             raise InputError(f"{name} is empty.")
