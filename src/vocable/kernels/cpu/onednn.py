@@ -12,7 +12,7 @@ from vocable.kernels.dense import Dense
 MIN_LINEAR_WEIGHTS = 1 << 17  # below this, the call costs more than its better kernel saves
 MIN_CONVOLUTION_SUMS = 1 << 27  # each new length compiles a kernel, which must pay for itself
 _USUAL_ROWS = 512  # a hint for the layout, which serves any number of rows
-_NO_ACTIVATION = "none", [], ""
+_NO_ACTIVATION: tuple[str, list[float], str] = "none", [], ""
 
 
 def pack(layer: Dense) -> Dense:

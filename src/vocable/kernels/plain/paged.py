@@ -57,4 +57,5 @@ def _attend_alone(
     stored = cache.view(-1, PAGE_TOKENS, kv_width).index_select(0, pages)
     stored = stored.view(1, -1, 2 * num_kv_heads, head_size)[:, :length].transpose(1, 2)
     queries = qkv[:, :-kv_width].view(1, num_kv_heads, -1, head_size)
-    return F.scaled_dot_product_attention(queries, *stored.chunk(2, dim=1)).flatten(1)
+    keys, values = stored.chunk(2, dim=1)
+    return F.scaled_dot_product_attention(queries, keys, values).flatten(1)

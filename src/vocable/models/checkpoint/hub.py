@@ -46,9 +46,7 @@ def locate_llm(llm: str | os.PathLike[str]) -> Path:
     """The folder of a language model in the merged Hugging Face form: a folder or a hub id."""
     source = _source(llm)
     with _reading():
-        folder = (
-            source if isinstance(source, Path) else fetch(source, _MERGED_FILES, _LLM_ADVICE)
-        )
+        folder = source if isinstance(source, Path) else fetch(source, _MERGED_FILES, _LLM_ADVICE)
         files.check_merged(folder)
     return folder
 
