@@ -28,7 +28,8 @@ from vocable.models.layers import Placement
 from vocable.models.networks import Networks, choose_device, choose_dtype, placements
 from vocable.models.runner import Runner
 from vocable.models.vocoder.windows import Excerpt
-from vocable.text.clean import clean
+from vocable.text.reading import Reading
+from vocable.text.segments import spoken
 from vocable.text.tokenizer import Tokenizer
 
 _SENTENCE = "This is a short test of the voice."
@@ -160,7 +161,7 @@ def _cases(checkpoint: Checkpoint, networks: Networks) -> list[_Case]:
     features = networks.voice_encoder.encode([voice._waves for voice in voices])
     cases = []
     for i, (voice, heard) in enumerate(zip(voices, features, strict=True)):
-        ids = prompts.build(clean(voice.transcript or ""), "", "", Sampling()).ids
+        ids = prompts.build(spoken(voice.transcript or "", Reading()), "", "", Sampling()).ids
         tokens = heard.tokens[: _FLOW_TOKENS + 5 * i].astype(np.int64)  # lengths must differ
         cases.append(_Case(ids, tokens, heard.mel, heard.speaker, chunked=i > 0))
     return cases
