@@ -57,6 +57,11 @@ def test_entries_are_found(text, expected):
         "Our words\n\n'nginx': 'engine x'\n“C#”: “see, sharp”",
         "note;pronunciation;word\nweb;engine x;nginx\n;see, sharp;C#",
         "| Word | Reading |\n|---|---|\n| nginx | engine x |\n| C# | see, sharp |",
+        "Term (as written);Phonetic spelling\nnginx;engine x\nC#;see, sharp",
+        "Ours\nby Jo\nMay\n2031\ndraft\n**WORD**\tHow to say it\nnginx\tengine x\nC#\tsee, sharp",
+        "word;reading\nnginx;engine x\nword;reading\nC#;see, sharp",
+        "nginx: engine x\nC#: see, sharp",
+        '```json\n// ours\n{"nginx": "engine x", "C#": "see, sharp"}\n```',
         '{"nginx": "engine x", "C#": "see, sharp"}',
         '[{"word": "nginx", "reading": "engine x"}, ["C#", "see, sharp"]]',
     ],
@@ -67,12 +72,23 @@ def test_files_as_people_save_them(saved, content):
 
 
 @pytest.mark.parametrize(
+    "content", ["name = a, b", 'word,reading\nname,"a, b"\ninput,output', "name: a, b\nx: c, d"]
+)
+def test_an_entry_may_look_like_a_header(saved, content):
+    assert spoken("name", Reading(lexicon=saved(content))) == "a, b"
+
+
+@pytest.mark.parametrize(
     ("content", "reason"),
     [
         ("a = b\nnginx\nc = d", r"line 2 \('nginx'\) needs a word and its reading"),
         ("nginx\na = b", "line 1 .* needs a word"),
         ("a,b\nc,d,e", "line 2 .* too many columns"),
         ("a = b\na = c", "two readings of 'a'"),
+        ("Term,Meaning\nnginx,engine x", "line 1 .* a header or an entry"),
+        ("Our words, by Jo\nword,reading\na,b", "line 1 could be a title or an entry"),
+        ("a,b\nc,d\nword,reading\ne,f", "line 1 could be a title or an entry"),
+        ('a,"b\nc, d"', "line 1 .* opens a quote"),
         ("# nothing", "no entries"),
         ('{"a": "b",}', "line 1 is not valid JSON"),
         ('{"a": 1}', "must be strings"),
