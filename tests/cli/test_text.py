@@ -22,6 +22,10 @@ def test_a_file_and_standard_input_give_a_segment_a_line(cli):
     assert cli("text", stdin=content) == (0, b"Part one.\nGo.\n", "")
 
 
+def test_an_argument_is_utf8_even_in_an_ascii_locale(cli):
+    assert cli("text", "café".encode().decode("ascii", "surrogateescape")).out.decode() == "café.\n"
+
+
 def test_options(cli):
     Path("words.csv").write_text("🎉,hooray\n", encoding="utf-8")
     assert cli("text", "🎉", "--lexicon", "words.csv").out == b"hooray.\n"

@@ -32,8 +32,11 @@ def read_text(
         if live and file is None:
             return _once_begun(pieces, reading)
         text = "".join(pieces)
-    elif any("\udc80" <= letter <= "\udcff" for letter in text):  # bytes Python could not decode
-        raise InputError("Cannot read the text argument: it is not UTF-8 text.")
+    else:
+        try:  # in an ASCII locale, Python leaves the other bytes of an argument undecoded
+            text = text.encode(errors="surrogateescape").decode()
+        except UnicodeError as error:
+            raise InputError("Cannot read the text argument: it is not UTF-8 text.") from error
     _check_speakable(text, reading)
     return text
 
