@@ -90,6 +90,30 @@ def test_each_sentence_has_its_own_language():
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "code"), [("GPT-4 API key 3개.", "ko"), ("AWS Lambda Edge 3つ。", "ja")]
+)
+def test_a_counter_shows_the_language_among_latin_names(text, code):
+    assert said(text) == [(text, code)]
+
+
+@pytest.mark.parametrize(
+    ("text", "language", "expected"),
+    [
+        ("03/04/2024", "en-US", "March fourth"),
+        ("03/04/2024", "EN_gb", "April third"),
+        ("due 3/4", "en-AU", "April third"),
+        ("2024-03-04", "en-GB", "March fourth"),
+        ("12/25/2024", "en-GB", "December twenty-fifth"),
+        ("It began on 13/02/2024. It ends on 03/04/2024.", None, "April third"),
+        ("03/04/2024 to 25/04/2024", None, "April third"),
+        ("It began on 02/13/2024. It ends on 03/04/2024.", "en-GB", "March fourth"),
+    ],
+)
+def test_day_and_month_follow_the_text_or_the_region(text, language, expected):
+    assert expected in spoken(text, Reading(language=language))
+
+
 def test_a_clause_that_shows_no_language_follows_its_neighbours():
     assert said("第1章\n\nこれです。人口1400万人。") == [
         ("第1章。", "ja"),

@@ -37,7 +37,10 @@ BEFORE_NUMBERS = table(
     apt apartment, ste suite, rm room, tel telephone, ver version, ref reference, op opus,
     c circa, ca circa, est established, rte route, ep episode, max maximum, min minimum"""
 )
-LINKING = table("e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a A K A")
+LINKING = table(
+    """e.g for example, i.e that is, vs versus, cf compare, viz namely, a.k.a A K A,
+    w.r.t with respect to"""
+)
 OTHERS = table(
     """etc et cetera, approx approximately, dept department, govt government, misc miscellaneous,
     inc incorporated, corp corporation, ltd limited, bros brothers, jr junior, sr senior,
@@ -45,7 +48,10 @@ OTHERS = table(
     qty quantity, appt appointment, ph.d P H D, tbsp tablespoon, tsp teaspoon"""
 )
 
-_CLOSING = words("a.m p.m etc al ft in lb lbs oz hr hrs mi yd yr yrs mo sq fl pt qt gal cu")
+_CLOSING = words(
+    """a.m p.m etc al ft in lb lbs oz hr hrs mi yd yds yr yrs mo mos wk wks min mins sec secs sq fl
+    pt qt gal cu"""
+)
 _SENTENCE_STARTERS = words(
     """A An The This That These Those It Its He She We They I You His Her Our Their My Your There
     Then But And So Yet If When While What Why How Who Where In On At For As After Before However
@@ -67,7 +73,7 @@ def ends_sentence(word: str, following: str | None) -> bool | None:
         return True
     if following is None:
         return None
-    if not following.isascii():
+    if not following[0].isascii():
         return True
     if lower in _CLOSING:
         return following[:1].isupper() and not _AFTER_TIMES.fullmatch(following)

@@ -7,7 +7,8 @@ from vocable.text.rules import Match, Rules, rule, when
 
 _DOMAINS = (
     "com|org|net|edu|gov|mil|int|io|ai|co|dev|app|info|biz|xyz|tv|ly|fm|gg|uk|cn|jp|kr|de|fr|ru|ca"
-    "|au|eu|nz|tw|hk|local|example"
+    "|au|eu|nz|tw|hk|local|example|tech|online|site|cloud|shop|store|blog|news|wiki|page|me|us|nl|ch"
+    "|se|br|sg|es|cc"
 )
 _FILES = (
     "txt|md|pdf|docx?|xlsx?|pptx?|csv|tsv|jsonl?|ya?ml|toml|xml|html?|css|js|ts|py|rs|cpp|java|sh"
@@ -18,9 +19,11 @@ _ADDRESS = "|".join(
     (
         r"(?<![\w.+-])[\w.+-]++@[\w-]++(?:\.[\w-]++)+",
         rf"\b(?i:(?:https?|ftp|wss?|file)://|www\.|localhost:){_REST}",
-        rf"(?<![\w.-])(?:[\w-]++\.)+(?:{_DOMAINS}|{_FILES})\b(?:(?::\d|/){_REST}|/)?",
+        rf"(?<![\w./-])(?:(?:~|\.\.?)?/)?(?:[\w-]++/)*+(?:[\w-]++\.)+"
+        rf"(?:{_DOMAINS}|{_FILES}|COM|ORG|EDU|GOV|PDF|TXT|EXE)\b(?:(?::\d|/){_REST}|/)?",
         r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?::\d{1,5}|/\d\d?)?(?!\.?\d)",
         r"(?<![\w/.\0])(?:~|\.\.?)?(?:/[A-Za-z.][\w.-]*+(?<!\.)){2,}/?",
+        r"(?<![\w/.])(?:~|\.\.?)/[\w.-]*\w",
         r"\b[A-Z]:(?:\\[\w.-]*\w)+",
         r"(?<![^ (])\.(?:NET|[a-z]{2,10})\b",
     )

@@ -11,7 +11,7 @@ _SHORT, _LONG = 40, 120  # columns; text is wrapped at a width between these
 _ONE_LINE = {"heading": PARAGRAPH, "row": LINE}
 
 _UNDECIDED = re.compile(
-    r"[\s#>*+\-_=|:•◦▪‣·\d.)]*+(?:\[[ xX]?\]?|``?|~~?|(?:```|~~~)[`~]*+ ?[\w+#.-]*+)?\s*"
+    r"[\s#>*+\-–_=|:•◦▪‣·\d.)]*+(?:\[[ xX]?\]?|``?|~~?|(?:```|~~~)[`~]*+ ?[\w+#.-]*+)?\s*"
     r"|\s*\[[^\]]*(?:\](?::.*)?)?"
 )
 _FENCE = re.compile(r"[\s>]*(?:`{3,}|~{3,}) ?[\w+#.-]*\s*")
@@ -21,7 +21,7 @@ _LINK_TARGET = re.compile(r"""\s*\[[^\]^]+\]:\s*<?(?:https?://|[./#])\S+(?:\s+["
 _PREFIX = re.compile(
     r"(?P<quote>(?:\s*>(?![\d=]))*)\s*"
     r"(?:(?P<heading>#{1,6}\s)"
-    r"|(?P<item>(?:[-*+]\s|[•◦▪‣·])\s*(?:\[[ xX]\]\s)?|(?=\d\d?[.)]\s|\d\d?、|\|)))?"
+    r"|(?P<item>(?:[-*+–]\s|[•◦▪‣·])\s*(?:\[[ xX]\]\s)?|(?=\d\d?[.)]\s|\d\d?、|\|)))?"
 )
 
 

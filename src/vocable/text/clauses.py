@@ -12,6 +12,7 @@ from vocable.text.characters import (
     COMMAS,
     HAN,
     KANA,
+    LATIN,
     LINE,
     PARAGRAPH,
     PAUSE,
@@ -39,13 +40,13 @@ _FORCED = range(80, 240)
 _ENOUGH_BYTES = 24  # of a clause that ends at a comma; UTF-8 weighs scripts about as speech does
 
 _BLANKS = re.compile(f"[ {SOFT}]{{2,}}")
-_WRAPPED = re.compile(f"(?<=[{UNSPACED}]){SOFT}(?=[{UNSPACED}])")
+_WRAPPED = re.compile(f"(?<=[{UNSPACED}]){SOFT}(?=[{UNSPACED}])|(?<=[a-z]-){SOFT}(?=[a-z])")
 _END = re.compile(
     rf"[{LINE}{PARAGRAPH}{PAUSE}]|(?P<marks>[{STOPS}…]++|[{COMMAS}])"
     rf"(?P<closers>(?:[{CLOSERS}*_`{BRACKET}]|</strong>|</laughter>)*+)"
 )
 _CLOSING_TAG = re.compile(r"<(?:/[a-z]{0,8})?")
-_WORD_BEFORE = re.compile(r"(?<![\w'’°/])[A-Za-z][A-Za-z.]*\Z")
+_WORD_BEFORE = re.compile(rf"(?<![{LATIN}\d_'’°/])[A-Za-z][A-Za-z.]*\Z")
 _WORD_AFTER = re.compile(rf"[ {SOFT}][\"'“‘(*_`{BRACKET}]*+(\w++(?=\W)|\W)")
 _LIST_NUMBER = re.compile(r"[\s*_]*\d\d?")
 _PLAIN_WORDS = re.compile(
@@ -120,6 +121,8 @@ def _ends(match: re.Match[str]) -> bool | None:
         return None
     if marks in COMMAS and len(before.encode()) < _ENOUGH_BYTES:
         return False
+    if marks == "：" and re.match(r"[\d+ ]", after):
+        return False  # a label says how the number after it is read
     if marks[-1] in "。？！，、；：":
         return not (marks in "，：" and before[-1:].isdigit() and after[0].isdigit())
     if not after[0].isspace():
@@ -128,10 +131,10 @@ def _ends(match: re.Match[str]) -> bool | None:
     following = next_word[1] if next_word else None
     if after[0] not in (" ", SOFT) or (following and following.isspace()):
         return True
-    if marks in COMMAS:  # as in "March 9th, 2031"
-        if not any(map(str.isdigit, before[-3:])):
+    if marks in COMMAS:  # as in "March 9th, 2031" and "code: 4821"
+        if marks != ":" and not any(map(str.isdigit, before[-3:])):
             return True
-        return None if following is None else not following.isdigit()
+        return None if following is None else not (following.isdigit() or following in "+#")
     if marks == ".":
         if _LIST_NUMBER.fullmatch(before):
             return False

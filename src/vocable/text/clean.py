@@ -17,8 +17,13 @@ _MARKER = re.compile(
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,24}[mK]|(?P<open>\x1b(?:\[[0-9;]{0,24})?\Z)")
 _LINE_ENDS = {"\r": "\r", "\x85": "\n", "\v": "\n", "\u2028": "\n", "\f": "\n\n", "\u2029": "\n\n"}
 _INVISIBLE = re.compile("[\u034f\u20e3\ufe00-\ufe0f\ufffc\ufffd\U000e0100-\U000e01ef]")
-_LOOKALIKES = {"‐": "-", "‑": "-", "‒": "–", "―": "—", "⁄": "/", "∶": ":", "ʼ": "’", "〜": "~"}
+_LETTER_EMOJI = dict.fromkeys("ℹⓂ〰〽㊗㊙", " ")  # Unicode takes these for letters or marks
+_LOOKALIKES = dict(zip("‐‑‒―⁄∶ʼ´〜", "--–—/:’’~", strict=True)) | _LETTER_EMOJI
+_UNFOLDED = re.compile("[¨¯¸˘-˝‾￣\U0001f200-\U0001f251]")  # lone accents, and boxed characters
 _FOLDED_KINDS = ("<wide>", "<narrow>", "<font>", "<compat>", "<square>", "<small>")
+_UNFOLDED = re.compile(
+    "[¨¯¸˘-˝‾￣\U0001f200-\U0001f251]"
+)  # lone accents, and emoji with characters
 _KEPT = f"{WIDE_MARKS}…″№"
 
 
@@ -61,6 +66,7 @@ def _plain(character: str, fold: bool) -> str:
         return character
     if category == "Nd":
         return str(unicodedata.digit(character))
-    if unicodedata.decomposition(character).startswith(_FOLDED_KINDS):
-        return unicodedata.normalize("NFKC", character)
-    return _LOOKALIKES.get(character, character)
+    if character in _LOOKALIKES or _UNFOLDED.match(character):
+        return _LOOKALIKES.get(character, character)
+    is_folded = unicodedata.decomposition(character).startswith(_FOLDED_KINDS)
+    return unicodedata.normalize("NFKC", character) if is_folded else character

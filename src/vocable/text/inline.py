@@ -12,7 +12,10 @@ from vocable.text.tags import PAUSE_TAG, TAG, pause_seconds
 _TAGS = rf"(?P<tag>{TAG.pattern})|(?P<pause>{PAUSE_TAG})"
 _OPEN_TAG = r"\[[^\[\]\n\f]{0,48}|<(?:[a-z/!][^<>\n\f]{0,300})?"
 _TARGET = r"(?:[^()\s]|\([^()\s]{0,80}\)){0,1000}+"
-_BLOCK_ELEMENTS = "p|div|h[1-6]|ul|ol|table|blockquote|pre|hr|details|summary|speak"
+_BLOCK_ELEMENTS = (
+    "p|div|h[1-6]|ul|ol|table|blockquote|pre|hr|details|summary|speak|section|article|header"
+    "|footer|figure|figcaption|caption|dl|dt|dd|think|thinking|answer"
+)
 _ELEMENTS = (
     "a|b|i|u|s|em|span|code|kbd|mark|small|sub|sup|del|ins|img|font|center|thead|tbody|html|body"
     "|strong|break|prosody|emphasis|say-as|voice|phoneme|lang"
@@ -24,7 +27,8 @@ _MARKUP = re.compile(
     "|".join(
         (
             _TAGS,
-            rf"(?P<open>(?:{_OPEN_TAG}|{_OPEN_TARGET}|&#?\w{{0,8}}|\\)\Z)",
+            rf"(?P<open>(?:{_OPEN_TAG}|{_OPEN_TARGET}|&#?\w{{0,8}}|\\|`(?:<[^<>\n\f]{{0,300}}>?)?)\Z)",
+            r"`</?(?P<element>(?!strong>|laughter>)\w{1,12}) ?/?>`",  # named, not used
             rf'\]\({_TARGET}(?: "[^"\n\f]{{0,100}}")?\)',  # a link's target
             r"\[\^\w{1,24}\]",  # a footnote
             r"<!--[^<>\n\f]{0,290}-->",
@@ -43,8 +47,9 @@ _STAND_INS = {"bracket": BRACKET, "block": PARAGRAPH, "line": LINE, "cell": "|"}
 _ANY_SIGN = re.compile(rf"[*_`~#|{BRACKET}]")
 _SIGNS = re.compile(
     rf"(?P<kept>{TAG.pattern}|(?<=[\d)]) ?\* ?(?=[\d(])|(?<=\w) \* (?=\w)|(?<=\d)\*\*(?=\d)"
+    r"|(?<=\b[a-z])\*(?=[a-z\d]\b)"
     r"|(?<=[A-Za-z0-9])_(?=[A-Za-z0-9]))"
-    rf"|(?P<cell> ?\|[| ]*)|(?P<blank>(?<=[A-Za-z0-9]){BRACKET}+(?=[A-Za-z0-9]))"
+    rf"|(?P<cell> ?\|(?:[| ]|[-–—] ?(?=\|))*)|(?P<blank>(?<=[A-Za-z0-9]){BRACKET}+(?=[A-Za-z0-9]))"
     rf"|(?<![^ ])!{BRACKET}|[*_`{BRACKET}]|~~+|(?<![^ ])#+$"
 )
 
@@ -60,8 +65,8 @@ def _replace(match: re.Match[str]) -> str:
             return match[0].lower()
         case "pause":
             return f"{PAUSE}{pause_seconds(match[0])}{PAUSE}"
-        case "address":
-            return match["address"]
+        case "address" | "element":
+            return match[match.lastgroup]
         case "entity":
             return clean(html.unescape(match[0])) or SOFT
         case kind:

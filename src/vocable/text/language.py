@@ -21,9 +21,13 @@ _NAMES = {
     "ru": "russian",
 }
 _CODES = {name: code for code, names in _NAMES.items() for name in (code, *names.split())}
+_DAY_FIRST = re.compile(r"en[-_](?:gb|uk|ie|au|nz|in|za|sg|hk|ng|ke|pk)")
 _WITH_REGION = re.compile(r"([^-_]+)(?:[-_][a-z0-9]{2,4}){0,2}")
 
 _HAN, _KANA, _HANGUL = (re.compile(f"[{script}]") for script in (HAN, KANA, HANGUL))
+_SMALL_WORD = re.compile(r"\b[a-z]{2,}\b", re.ASCII)
+_NAME = re.compile(r".[A-Z\d]")
+_COUNTER = re.compile(rf"\d(?:[{HAN}{KANA}{HANGUL}]| [{KANA}{HANGUL}])|[{KANA}] \d")
 _WIDE_MARK = re.compile(f"[{WIDE_MARKS}]")
 _LATIN_WORD = re.compile(f"[{LATIN}][!-~{LATIN}]*")  # an address is one word
 _OTHER_WORD = re.compile(rf"[^\W\d_{LATIN}{HAN}{KANA}{HANGUL}ー①-⓿¹²³¼-¾⅐-⅞⁰-₉ºª]{{2,}}")
@@ -44,6 +48,11 @@ def language_code(name: object) -> str | None:
     raise InputError(f"Unknown language {name!r}: use auto, {', '.join(_NAMES)}.")
 
 
+def puts_day_first(name: object) -> bool:
+    """Whether a language's tag names a region that writes 3 April as 03/04."""
+    return _DAY_FIRST.fullmatch(str(name).strip().lower()) is not None
+
+
 def possible_languages(text: str) -> tuple[str, ...]:
     """What `text` can be in, the likeliest first. Empty if it has no letters."""
     text = TAG.sub(" ", text)
@@ -54,7 +63,12 @@ def possible_languages(text: str) -> tuple[str, ...]:
         eastern = han + kana + hangul
         if len(_OTHER_WORD.findall(text)) > max(eastern, english // 2):
             return (UNKNOWN,)
-        if eastern + 2 * len(_WIDE_MARK.findall(text)) >= max(english, 1):
+        is_counted = english == latin and _COUNTER.search(text)  # as in "API key 3개"
+        if eastern and not _SMALL_WORD.search(
+            text
+        ):  # names such as "A100" and "iPhone" belong to any language
+            english -= sum(_NAME.search(word) is not None for word in _LATIN_WORD.findall(text))
+        if is_counted or eastern + 2 * len(_WIDE_MARK.findall(text)) >= max(english, 1):
             if kana or hangul:
                 return ("ko",) if hangul > kana else ("ja",)
             if han or not _PROSE.search(text):

@@ -15,6 +15,11 @@ _ORDINALS = {
 }  # fmt: skip
 
 NUMBER = r"(?<!\d)(?:(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?+|(?<![\w.\0])\.\d++)"
+# What follows a number that counts something.
+COUNTED = (
+    r" (?:(?!(?:was|is|has|as|his|this|its|does|looks|seems|feels|brings|\w+ss|\w+us)\b)[a-z]+s"
+    r"|people|men|women|children|feet|more|million|billion|of the[ms]e?)\b"
+)
 
 
 def cardinal(digits: str) -> str:

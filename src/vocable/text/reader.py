@@ -6,8 +6,10 @@ from typing import NamedTuple
 from vocable.text.blocks import Blocks
 from vocable.text.clauses import Cutter, Gap
 from vocable.text.clean import colour_scanner, marker_scanner, visible
+from vocable.text.day_order import shows_day_first
 from vocable.text.inline import inline_scanner, without_signs
 from vocable.text.language import possible_languages
+from vocable.text.latex import without_latex
 from vocable.text.normalize import normalize
 from vocable.text.reading import Reading
 from vocable.text.rules import Span
@@ -42,7 +44,7 @@ class Reader:
         self._colours, self._markers = colour_scanner(), marker_scanner()
         self._blocks = Blocks(reading.normalize)
         self._inline, self._cutter = inline_scanner(reading.normalize), Cutter(reading.entries)
-        self._gap = Gap.PARAGRAPH
+        self._gap, self._day_first = Gap.PARAGRAPH, reading.day_first
         self._undecided: list[_Written] = []
         self._language: str | None = None  # of the last clause
         self.pause_s: float | None = None  # asked for since the last clause
@@ -63,6 +65,7 @@ class Reader:
         reading = self._reading
         text = unicodedata.normalize("NFC", text)
         if reading.normalize:
+            text = without_latex(text)
             text = without_signs(text, reading.entries.find(text))
         if not (has_speech(text) or reading.entries.find(text)):
             self._gap = max(self._gap, ending)
@@ -87,7 +90,8 @@ class Reader:
         clauses = []
         for text, languages, gap, pause_s, ending in self._undecided:
             language = self._choose(languages)
-            spans = normalize(text, language, self._reading)
+            self._day_first = shows_day_first(text, self._day_first)
+            spans = normalize(text, language, self._reading, self._day_first)
             clauses.append(Clause(spans, language, gap, pause_s, ending))
         self._undecided = []
         return clauses

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from vocable.errors import InputError
-from vocable.text.language import UNKNOWN, language_code
+from vocable.text.language import UNKNOWN, language_code, puts_day_first
 from vocable.text.lexicon import Lexicon, LexiconSource, load_lexicon
 
 __all__ = ["LexiconSource", "Passage", "Reading"]
@@ -18,11 +18,13 @@ class Reading:
     voice_language: str = "en"  # for a text without any letters
     lexicon: LexiconSource | None = None
     normalize: bool = True
+    day_first: bool = field(init=False)  # until a date in the text shows otherwise
     entries: Lexicon = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not isinstance(self.normalize, bool):
             raise InputError(f"normalize must be true or false, not {self.normalize!r}.")
+        object.__setattr__(self, "day_first", puts_day_first(self.language))
         object.__setattr__(self, "language", language_code(self.language))
         if self.voice_language != UNKNOWN:
             object.__setattr__(self, "voice_language", language_code(self.voice_language) or "en")

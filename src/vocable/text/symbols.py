@@ -6,10 +6,13 @@ from collections.abc import Callable
 from vocable.text.rules import Match, Rule, rule, when
 
 _PICTURE = r"[\u2190-\u21ff\u2300-\u23ff\u2500-\u27bf\u2900-\u2bff\U0001f000-\U0001faff]"
-_FACE = r"(?<![^ ])(?:[:;]-?[()DP]|<3|\^\^)(?![^ .,!?])"
+_FACE = (
+    r"(?<![^ ])(?:[:;]'?-?[()DPp/]|</?3|:[a-z][a-z_]{2,30}:|T_T)(?![^ .,!?])"
+    r"|\(?\^\^\)?|¯\\?\(ツ\)/¯"
+)
 
 PICTURES = when(r"[^ -~]|[:;<^]", rule(f"{_PICTURE}+|{_FACE}", " "))
-FACES = when(r"[:;<^]", rule(_FACE, " "))
+FACES = when(r"[:;<^_¯]", rule(_FACE, " "))
 
 
 def leftovers(number: Callable[[str], str], comma: str) -> Rule:

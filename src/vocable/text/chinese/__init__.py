@@ -1,20 +1,29 @@
 """The rules that read Chinese, in order of priority."""
 
+from functools import cache
+
 from vocable.text.acronyms import ACRONYMS
 from vocable.text.chinese import codes, dates, quantities, signs
+from vocable.text.english.words import ABBREVIATIONS
+from vocable.text.rules import Rules
 from vocable.text.symbols import FACES
 
-RULES = (
-    FACES,
-    codes.ADDRESSES,
-    dates.DATES,
-    codes.CODES,
-    quantities.MONEY,
-    signs.NEGATIVES,
-    quantities.SHARES,
-    signs.OPERATORS,
-    dates.TIMES,
-    quantities.QUANTITIES,
-    ACRONYMS,
-    signs.SIGNS,
-)
+
+@cache
+def rules(day_first: bool) -> tuple[Rules, ...]:
+    return (
+        FACES,
+        codes.ADDRESSES,
+        dates.in_figures(day_first),
+        dates.DATES,
+        codes.CODES,
+        quantities.MONEY,
+        signs.NEGATIVES,
+        quantities.SHARES,
+        signs.OPERATORS,
+        dates.TIMES,
+        quantities.QUANTITIES,
+        ABBREVIATIONS,
+        ACRONYMS,
+        signs.SIGNS,
+    )

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from decimal import Decimal
 
 from vocable.text import grammars
 from vocable.text.abbreviations import table
@@ -26,14 +27,15 @@ _UNITS = table(
 )
 _POWERS = {"²": "平方", "2": "平方", "³": "立方", "3": "立方"}
 _MEASURE = (
-    "(?:[个個位只隻条條张張本件次天周岁歲名人台辆家种種份杯瓶碗块塊元角毛斤米克吨升倍秒点點万萬亿億千百套双箱包篇首页]"
+    "(?:[个個位只隻条條张張本件次天周岁歲名人台辆家种種份杯瓶碗块塊元角毛斤米克吨升倍秒点點万萬亿億千百套双箱包篇首页成国方房厅]"
     "|年(?!级|級)|分|小时|小時|公[里斤]|[厘毫]米|[美欧日港]元|英[镑里寸])"
 )
-_NAMED = "(?:[月日号號楼樓班级級路期季和与或是的了到至]|年[级級]|单元)"
+_NAMED = "(?:[月日号號楼樓班级級路期季和与或是的了到至]|年[级級]|单元|手|线|时(?!辰))"
 _RANGE = "(?: ?[-–—~] ?)"
-_SCALE = "(?:万亿|[千百]万|[万萬亿億千]|[kKwW]\\b)"
+_SCALE = "(?:万亿|[千百]万|[万萬亿億千]|[kKwWmMbB]\\b)"
+_POWERS_OF_TEN = {"k": 3, "w": 4, "m": 6, "b": 9}
 _CURRENCY = one_of(_CURRENCIES)
-_COUNT_NEXT = re.compile(rf"(?:\0+|[到至]){NUMBER}")
+_COUNT_NEXT = re.compile(rf"(?:\0+|[到至]|、(?=3[^、])){NUMBER}")
 
 UNIT = one_of(_UNITS)
 COUNTED = f"(?:{_MEASURE}|[%多余]|{UNIT}(?![A-Za-z]))"
@@ -45,11 +47,14 @@ def _price(amount: str) -> str:
 
 def _money(match: Match) -> str:
     parts = match.groupdict()
-    scale = re.sub("[kK]", "千", re.sub("[wW]", "万", (match["scale"] or "").strip()))
-    upper = f"到{_price(match['upper'])}" if parts.get("upper") else ""
-    return (
-        _price(match["amount"]) + upper + scale + (parts.get("name") or _CURRENCIES[match["sign"]])
-    )
+    scale, amounts = (match["scale"] or "").strip(), [match["amount"], parts.get("upper")]
+    if power := _POWERS_OF_TEN.get(scale.lower()):
+        scale, amounts = (
+            "",
+            [a and f"{Decimal(a.replace(',', '')).scaleb(power):f}" for a in amounts],
+        )
+    words = "到".join(_price(amount) for amount in amounts if amount)
+    return words + scale + (parts.get("name") or _CURRENCIES[match["sign"]])
 
 
 def _share(match: Match) -> str:
@@ -72,6 +77,8 @@ def _rare(match: Match) -> str | None:
 
 def _fraction(match: Match) -> str:
     top, bottom = re.split("[/⁄]", unicodedata.normalize("NFKC", match[0]))
+    if int(top) > max(int(bottom), 20):  # as in a blood pressure
+        return f"{number(top)}杠{number(bottom)}"
     return f"{number(bottom)}分之{number(top)}"
 
 
@@ -80,7 +87,9 @@ def _two(match: Match) -> str:
     follows = after(match).lstrip()
     if upper := _COUNT_NEXT.match(follows):
         follows = follows[upper.end() :].lstrip()
-    if before(match).rstrip().endswith(("第", "星期", "周", "初")) or re.match(_NAMED, follows):
+    if before(match).rstrip().endswith(("第", "1、", "星期", "周", "初")) or re.match(
+        _NAMED, follows
+    ):
         return "二"
     if re.match(_MEASURE, follows):
         return "两"
@@ -111,6 +120,10 @@ SHARES = when(
 )
 QUANTITIES = when(
     r"[\d¼-¾⅐-⅞]",
+    rule(
+        rf"(?:[薪价]|工资|收入|预算|存款|粉丝|播放量?|点赞)[^\d，。]{{0,3}}(?:{NUMBER}\0)?(?P<it>({NUMBER})W)\b",
+        lambda m: count(m[2]) + "万",
+    ),
     rule(
         rf"(?<![A-Za-z])(?P<amount>{NUMBER}) ?(?P<unit>{UNIT})(?P<power>[²³]|(?<=m)[23])?"
         rf"(?:/(?P<per>{UNIT})(?P<per_power>[²³])?)?(?![A-Za-z])",

@@ -1,23 +1,30 @@
 """The rules that read English, in order of priority."""
 
+from functools import cache
+
 from vocable.text.acronyms import ACRONYMS
 from vocable.text.english import codes, dates, money, quantities, signs, units, words
+from vocable.text.rules import Rules
 from vocable.text.symbols import FACES
 
-RULES = (
-    FACES,
-    codes.ADDRESSES,
-    dates.DATES,
-    codes.CODES,
-    money.MONEY,
-    signs.OPERATORS,
-    dates.TIMES,
-    words.PLACES,
-    units.UNITS,
-    words.ABBREVIATIONS,
-    dates.YEARS,
-    quantities.QUANTITIES,
-    words.ROMAN,
-    ACRONYMS,
-    signs.SIGNS,
-)
+
+@cache
+def rules(day_first: bool) -> tuple[Rules, ...]:
+    return (
+        FACES,
+        codes.ADDRESSES,
+        dates.in_figures(day_first),
+        dates.DATES,
+        codes.CODES,
+        money.MONEY,
+        signs.OPERATORS,
+        dates.TIMES,
+        words.PLACES,
+        units.UNITS,
+        words.ABBREVIATIONS,
+        dates.YEARS,
+        quantities.QUANTITIES,
+        words.ROMAN,
+        ACRONYMS,
+        signs.SIGNS,
+    )

@@ -3,14 +3,15 @@
 import re
 
 from vocable.text.abbreviations import MONTHS
-from vocable.text.numbers import in_pairs, number, ordinal, plural, two_digits
-from vocable.text.rules import Match, after, before, one_of, rule, when
+from vocable.text.day_order import DATE, month_and_day
+from vocable.text.numbers import COUNTED, in_pairs, number, one_by_one, ordinal, plural, two_digits
+from vocable.text.rules import Match, Rules, after, before, one_of, rule, when
 
 _NAMES = list(dict.fromkeys(MONTHS.values()))
-_MONTH = rf"(?P<month>{one_of(_NAMES)}\b|{one_of(MONTHS.keys() - {'May'})}\b\.?)"
+_MONTH = rf"(?P<month>(?i:{one_of(_NAMES)}\b|{one_of(MONTHS.keys() - {'May'})}\b\.?))"
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?\b"
 _DAYS = rf"(?P<day>{_DAY})(?: ?[-–] ?(?P<last>{_DAY}))?"
-_YEAR = r"(?:(?:,? |(?<=[a-z])-)(?P<year>[12]\d{3})\b)?"
+_YEAR = r"(?:(?:,? |(?<=[A-Za-z])-)(?P<year>[12]\d{3}|(?<=[A-Za-z]-)\d\d)\b)?"
 _HALF = r" ?(?P<half>[AaPp])(?:\.[Mm]\b\.?|[Mm]\b)"
 
 _YEAR_CUE = re.compile(
@@ -18,9 +19,12 @@ _YEAR_CUE = re.compile(
     rf"|summer|autumn|fall|winter|between|and|to|AD|{'|'.join(_NAMES)})[ ,-]+|[(\0] ?)$",
     re.IGNORECASE,
 )
-_COUNTED = re.compile(
-    r" (?:(?!(?:was|is|has|as|his|this|its|does|\w+ss|\w+us)\b)[a-z]+s|people|men|women|children"
-    r"|feet|more|million|billion)\b"
+_COUNTED = re.compile(COUNTED)
+_PEOPLE = re.compile(r" (?:people|men|women|children|percent|times|million|billion|thousand)\b")
+_DATING = re.compile(
+    r"(?i)(?:^|[^\w ]|\d{4} (?:and|to)|\b(?:in|since|by|until|before|after|during|early|late"
+    r"|year|fiscal|the|an?|its|his|her|their|our|my|your|these|those|s"
+    rf"|{'|'.join(_NAMES)})) ?$"
 )
 _ERA = re.compile(r" ?(?:BCE?|AD|CE|B\.C|A\.D)\b|\0")
 
@@ -33,21 +37,49 @@ def _year(digits: str) -> str:
     return two_digits(digits) if len(digits) == 2 else in_pairs(digits)
 
 
-def _in_figures(match: Match) -> str | None:
-    month, day = int(match["month"]), int(match["day"])
-    if month > 12 or (match["sign"] == "." and match.start("month") < match.start("year")):
-        month, day = day, month
-    if not (1 <= month <= 12 and 1 <= day <= 31):
-        return None
-    date = f"{_NAMES[month - 1]} {ordinal(str(day))}, {_year(match['year'])}"
-    return date + " at " * match[0].endswith("T")
+def in_figures(day_first: bool) -> Rules:
+    def read(match: Match) -> str | None:
+        if not (found := month_and_day(match, day_first)):
+            return None
+        year = match.groupdict().get("year")
+        date = f"{_NAMES[found[0] - 1]} {ordinal(str(found[1]))}"
+        return date + (f", {_year(year)}" if year else "") + " at " * match[0].endswith("T")
+
+    return when(
+        r"\d[-/.]\d",
+        rule(
+            r"(?<![\w./-])(?P<year>[12]\d{3})(?P<sign>[-/.])(?P<month>1[0-2]|0?\d)(?P=sign)"
+            r"(?P<day>\d\d?)(?:T(?=\d)|\b(?![-/.]\d))",
+            read,
+        ),
+        rule(DATE, read),
+        rule(
+            r"\b(?i:on|due|until|since|dated|\w{3,6}day,?) "
+            r"(?P<it>(?P<month>\d\d?)/(?P<day>\d\d?))\b(?!/)"
+            r"(?!(?<=\b[1-7]/[2348]) (?!at|and|or|to|in|for|the|we|[a-z]+[sd]\b)[a-z])(?! of\b)",
+            read,
+        ),
+        rule(r"(?<![\w./-])(?P<month>0[1-9]|1[0-2])/(?P<year>(?:19|20)\d\d)\b(?!/)", _month),
+        rule(r"(?<![\w./-])(?P<year>(?:19|20)[1-9]\d)-(?P<month>0[1-9])\b(?![-/]|\.\d)", _month),
+        rule(r"\b(?i:exp\w*)[.:]? (?P<it>(?P<month>0[1-9]|1[0-2])/(?P<year>\d\d))\b(?!/)", _month),
+    )
 
 
-def _named(match: Match) -> str:
+def _month(match: Match) -> str:
+    return f"{_NAMES[int(match['month']) - 1]} {_year(match['year'])}"
+
+
+def _named(match: Match) -> str | None:
     month = match["month"].rstrip(".")
-    month = MONTHS.get(month, month)
+    day_leads = match.start("day") < match.start("month")
+    is_sure = match["year"] or (not match["day"].isdigit() and (day_leads or month != "may"))
+    if not is_sure and month.lower() in ("may", "march", "mar", "dec") and not month.istitle():
+        return None
+    if not is_sure and match[0][-1].isdigit() and _PEOPLE.match(after(match)):
+        return None  # as in "In March 20 people left"
+    month = MONTHS.get(month.title(), month.title())
     days = [_day(day) for day in match.group("day", "last") if day]
-    if match.start("month") < match.start("day"):
+    if not day_leads:
         date = f"{month} {' to '.join(days)}"
     else:
         article = "" if before(match).lower().endswith("the ") else "the "
@@ -73,29 +105,41 @@ def _lone_year(match: Match) -> str | None:
     """Four digits are a quantity if they count something, or if nothing suggests a year."""
     is_likely = match[0] >= "1700" or _YEAR_CUE.search(before(match)) or _ERA.match(after(match))
     is_recent = "1900" < match[0] < "2040" and match[0] != "2000"
-    is_dated = is_recent or re.search(r"(?i)\b(?:in|since) $", before(match))
-    is_year = is_dated or (is_likely and not _COUNTED.match(after(match)))
-    return in_pairs(match[0]) if is_year else None
+    if _COUNTED.match(after(match)):
+        is_year = _DATING.search(before(match)) if is_recent else None
+        is_year = is_year or re.search(r"(?i)\b(?:in|since) $", before(match))
+        return in_pairs(match[0]) if is_year else None
+    return in_pairs(match[0]) if is_likely else None
+
+
+def _elapsed(match: Match) -> str:
+    parts = zip(match.group("h", "m", "s"), ("hour", "minute", "second"), strict=True)
+    said = [f"{number(n)} {unit}{'s' * (float(n) != 1)}" for n, unit in parts if n and float(n)]
+    return " ".join(said) or "zero seconds"
+
+
+def _offset(match: Match) -> str:
+    minutes = f" {two_digits(match['m'])}" if match["m"] not in (None, "00") else ""
+    return f" {'plus' if match['sign'] == '+' else 'minus'} {number(match['h'])}{minutes}"
 
 
 DATES = when(
     r"\d",
-    rule(
-        r"(?<![\w./-])(?P<year>[12]\d{3})(?P<sign>[-/.])(?P<month>\d\d?)(?P=sign)(?P<day>\d\d?)"
-        r"(?:T(?=\d)|\b(?![-/.]\d))",
-        _in_figures,
-    ),
-    rule(
-        r"(?<![\w./-])(?P<month>\d\d?)(?P<sign>[-/.])(?P<day>\d\d?)(?P=sign)"
-        r"(?P<year>[12]\d{3}|(?<=/)\d\d)\b(?![/.]\d)",
-        _in_figures,
-    ),
     rule(rf"(?<![\w.,:$]){_DAYS}(?: of |[ -]){_MONTH}(?! {_DAY}(?!:)){_YEAR}", _named),
     rule(rf"\b{_MONTH} {_DAYS}(?![.,:]\d|%){_YEAR}", _named),
     rule(
-        r"\b(?i:on|due|until|since) (?P<it>(1[0-2]|0?[1-9])/(3[01]|[12]\d|0?[1-9]))\b(?!/| of\b)",
-        lambda m: f"{_NAMES[int(m[2]) - 1]} {ordinal(m[3])}",
+        r"(?:\b(?:UTC|GMT)|\0 ?\d\d:\d\d:\d\d(?=\+|-0))"
+        r"(?P<it>(?P<sign>[-+−])(?P<h>[01]?\d)(?::?(?P<m>00|30|45))?)\b(?!:)",
+        _offset,
     ),
+    rule(r"(?<![\d.:\0])(?:(?P<h>\d\d?):)?(?P<m>\d\d?):(?P<s>[0-5]\d\.\d+)\b", _elapsed),
+    rule(
+        r"\b(?i:in|took|lasted|lasts|time of|duration:?|length:?|runtime:?) "
+        r"(?P<it>(?P<h>\d\d?):(?P<m>[0-5]\d):(?P<s>[0-5]\d))\b",
+        _elapsed,
+    ),
+    rule(r"\b(?i:ratio|scale|odds|diluted?)(?: of| is| are|:)? \d+(?P<it>:)\d", " to "),
+    rule(r"\d(?P<it>:)\d+ (?:ratio|scale|odds|dilution|split)\b", " to "),
 )
 TIMES = when(
     r"\d",
@@ -109,11 +153,13 @@ TIMES = when(
         r"(?!:?\d)(?: o['’]clock)?",
         _time,
     ),
+    rule(r"(?<=\0)\.(\d+)(?=Z\b)", lambda m: f" point {one_by_one(m[1])}"),
     rule(r"(?<=\0)Z\b", "U T C"),
     rule(r"(?<=\d):(?=\d)", " to "),
 )
 YEARS = when(
     r"\d\d",
+    rule(r"\b1(?:0|00|,?000)s(?= of\b)", lambda m: number(m[0][:-1]).removeprefix("one ") + "s"),
     rule(r"(?:\b(\d{3}0)|['’]?\b([1-9]0))['’]?s\b", lambda m: plural(_year(m[1] or m[2]))),
     rule(r"(?<![\w.,#])(?:1\d|20)\d\d\b(?![.,]\d)", _lone_year),
     rule(r"(?<![^ ])['’](\d\d)\b(?!['’])", lambda m: two_digits(m[1])),

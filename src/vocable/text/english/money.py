@@ -31,15 +31,18 @@ _SCALES = table(
 )
 _CURRENCY = one_of(_SYMBOLS)
 _SCALE = rf"(?i:[ -]?(?:thousand|[mb]illion|trillion|lakh|crore|[mbt]n)|{one_of(_SCALES)})\b"
-_AMOUNT = rf"(?:\d{{1,3}}(?:\.\d{{3}})*,\d\d(?![\d,])|\d\d?(?:,\d\d)+,\d{{3}}(?!\d)|{NUMBER})"
+_AMOUNT = (
+    r"(?:\d{1,3}(?:\.\d{3})*,\d\d?(?!,?\d)|\d\d?(?:,\d\d)+,\d{3}(?!\d)"
+    rf"|\d{{1,3}}(?:['’]\d{{3}})+(?:\.\d\d)?(?!\d)|\d{{1,3}}(?:\.\d{{3}}){{2,}}(?!\d)|{NUMBER})"
+)
 _PER = r"(?P<per>/[A-Za-z]+\b)?"
 
 
 def _plain(amount: str) -> str:
     """In "1.299,50" the comma is the decimal sign."""
-    if re.search(r",\d\d$", amount):
+    if re.search(r",\d\d?$", amount) or amount.count(".") > 1:
         return amount.replace(".", "").replace(",", ".")
-    return amount.replace(",", "")
+    return re.sub("[,'’]", "", amount)
 
 
 def _counted(name: str, is_one: bool) -> str:
@@ -72,7 +75,7 @@ def _read(match: Match) -> str:
 
 
 MONEY = when(
-    r"[$¢-¥₠-₿฿]|[A-Z]{3}|Rs|\dp",
+    r"[$¢-¥₠-₿฿]|[A-Z]{3}|Rs|\d[pc]",
     rule(
         rf"(?P<minus>(?<![\w\0])[-−])?(?<![A-Za-z])(?P<currency>{_CURRENCY})"
         rf"(?P<inner>(?<![A-Z])-)? ?(?P<amount>{_AMOUNT})(?P<scale>{_SCALE})?"
@@ -87,4 +90,5 @@ MONEY = when(
         _read,
     ),
     rule(r"(?<![\w.])([1-9]\d)p\b", lambda m: f"{number(m[1])} pence"),
+    rule(r"(?<![\w.])([1-9][059])c\b", lambda m: f"{number(m[1])} cents"),
 )

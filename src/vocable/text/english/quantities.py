@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
-from vocable.text.numbers import NUMBER, number, one_by_one, ordinal
-from vocable.text.rules import Match, rule, when
+from vocable.text.numbers import COUNTED, NUMBER, number, one_by_one, ordinal
+from vocable.text.rules import Match, after, rule, when
 
 FRACTION = (
     r"(?<![\d/])(?:(?:\d{1,3} ?)?[¼-¾⅐-⅞]"
@@ -41,7 +41,8 @@ def _power(exponent: str) -> str:
 def _number(match: Match) -> str:
     """Leading zeros, or many digits without separators, make a code."""
     written = match[0]
-    is_code = written.isdigit() and (written[0] == "0" or len(written.rstrip("0")) > 7)
+    is_long = len(written.rstrip("0")) > 7 and not re.match(COUNTED, after(match))
+    is_code = written.isdigit() and (written[0] == "0" or is_long)
     return one_by_one(written) if is_code else number(written)
 
 
@@ -49,6 +50,13 @@ QUANTITIES = when(
     r"[\d¼-¾⅐-⅞¹²³⁰⁴-⁹]",
     rule(
         r"(?<![\w./])(?<!\d[ -])(?:1/2|½) (?=(?:cup|mile|pound|teaspoon|tablespoon)\b)", "half a "
+    ),
+    rule(
+        r"(?<![\w./])(?<!\d[ -])([1-3]/[348]|[¼¾⅓⅔]) (?=(?:cup|mile|pound|teaspoon|tablespoon)\b)",
+        lambda m: f"{fraction(m[1])} of a ",
+    ),
+    rule(
+        r"(?<![\d/])(?:\d\.\d+(?=/(?:5|10)\b)|\d(?=/10\b(?!th| of)|/5 stars))(?P<it>/)", " out of "
     ),
     rule(rf"(?<![A-Za-z.])({FRACTION})(?:(?:rd|th)s?\b)?", lambda m: fraction(m[1])),
     rule(r"(?<=\d)/(?=[\d\0])", " over "),

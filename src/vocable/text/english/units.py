@@ -39,7 +39,10 @@ _UNITS = {
     psi pound per square inch, ppm part per million, dpi dot per inch, hp horsepower, dB decibel,
     hPa hectopascal, mmHg millimeter of mercury, Nm newton meter, px pixel, MP megapixel,
     sec second, secs second, min minute, mins minute, h hour, hr hour, hrs hour, wk week, wks week,
-    mo month, yr year, yrs year, pcs piece, pts point,
+    mo month, yr year, yrs year, pcs piece, pts point, mos month,
+    pp percentage point, atm atmosphere, °_N degree north, °_S degree south, °_E degree east,
+    °_W degree west, KHz kilohertz, khz kilohertz, mhz megahertz, ghz gigahertz, Ghz gigahertz,
+    Mhz megahertz, mbps megabit per second, tb terabyte, Km kilometer, sqft square foot,
     sq._ft square foot"""
 )
 _PLURALS = table("foot feet, inch inches")
@@ -48,13 +51,17 @@ _HEAD = re.compile(r".*?(?= per | of | Celsius| Fahrenheit| north| south| east| 
 _POWERS = {"²": "square ", "2": "square ", "³": "cubic ", "3": "cubic "}
 _SCALES = table("k thousand, K thousand, M million, B billion, bn billion, mn million")
 _NOT_A_NOUN = re.compile(r" (?:of|in|on|at|to|for|and|or|per|a|an|the|is|was)\b")
+_SIZED_NOUN = re.compile(
+    r" (?:(?:bill|note|coin|fee|ticket|bag|bottle|cable|jack)s?|deal|plan|price|limit|budget|loan"
+    r"|box|model|version|race|mark)\b"
+)
 _DIMENSION = re.compile(r"\.? ?(?:x|×|long|wide|tall|thick|deep)\b|\. [a-z]")
 _MEASURED = re.compile(r" (?:tall|long|wide|high|deep|thick|screen|display|monitor|laptop|TV)")
 _AGE = re.compile(
     r"(?i)(?:\b(?:the|his|her|their|my|your|our|early|late|mid)[ -]|['’]|0s,? (?:and |or )?)$"
 )
 _LABEL = re.compile(
-    r"(?i)\b(?:seat|row|room|gate|flat|class|apt|apartment|unit|suite|fig|figure)\.? $"
+    r"(?i)\b(?:seat|bus|row|room|gate|flat|class|apt|apartment|unit|suite|fig|figure)\.? $"
 )
 
 UNIT = one_of(_UNITS)
@@ -65,7 +72,9 @@ def is_adjective(match: Match) -> bool:
     """As in "a 5 kg bag", where the unit has no plural."""
     follows = after(match)
     has_noun = re.match(" [A-Za-z]", follows) and not _NOT_A_NOUN.match(follows)
-    return bool(has_noun and re.search(r"\b(?:[Aa]n?) $", before(match)))
+    return bool(
+        _SIZED_NOUN.match(follows) or (has_noun and re.search(r"\b[Aa]n? $", before(match)))
+    )
 
 
 def per(written: str | None) -> str:
@@ -94,10 +103,12 @@ def _is_unit(match: Match) -> bool:
         return True
     if symbol == "in":
         is_height = before(match).endswith(("ft ", "ft. ", "feet "))
+        is_height |= before(match).endswith("\0") and not re.match(r" \w", after(match))
         return is_height or not match["space"] or _DIMENSION.match(after(match)) is not None
     if symbol == "s" and not match["space"]:
         is_age = re.fullmatch("[1-9]0", amount) and _AGE.search(before(match))
-        return not (is_age or re.fullmatch(r"\d{3}0", amount))
+        is_many = amount in ("10", "100") and after(match).startswith(" of ")
+        return not (is_age or is_many or re.fullmatch(r"\d{3}0", amount))
     if symbol == "A" and match["space"] and re.match(" [A-Za-z]", after(match)):
         return is_adjective(match)
     return len(symbol) > 1 or not (symbol.isupper() and _LABEL.search(before(match)))
@@ -107,6 +118,8 @@ def _measurement(match: Match) -> str | None:
     if not _is_unit(match):
         return None
     amount, name = match["amount"], _POWERS.get(match["power"], "") + _UNITS[match["unit"]]
+    if match["unit"] == "bps" and len(amount) <= 3:
+        name = "basis point"
     if match["unit"] == "m" and re.match(r" (?:people|users|viewers|views|copies)\b", after(match)):
         return f"{number(amount)} million"
     is_one = amount == "1" or match["space"] == "-" or is_adjective(match)
@@ -139,6 +152,17 @@ def _marked_length(match: Match) -> str | None:
     return f"{words} {unit if amount == '1' or is_adjective(match) else _plural(unit)}"
 
 
+def _temperature(match: Match) -> str | None:
+    name = _plural(_UNITS[f"°{match[2]}"])
+    return None if _LABEL.search(before(match)) else f"{number(match[1])} {name}"
+
+
+def _arc(match: Match) -> str:
+    seconds = f" {number(match[2])} seconds" if match[2] else ""
+    side = _UNITS[f"°{match[3]}"].removeprefix("degree") if match[3] else ""
+    return f" {number(match[1])} minutes{seconds}{side}"
+
+
 def _duration(match: Match) -> str:
     names = {"h": "hour", "m": "minute", "s": "second"}
     parts = re.findall(r"(\d+)([hms])", match[0])
@@ -147,17 +171,21 @@ def _duration(match: Match) -> str:
 
 UNITS = when(
     r"[\d¼-¾⅐-⅞]",
+    rule(r"""(?<=°) ?(\d\d?)['′](?: ?(\d\d?(?:\.\d+)?)["″])?(?: ?([NSEW])\b)?""", _arc),
+    rule(r"(?<![\w.#])(\d{3}|\d\d\.\d) ?([CF])\b(?![-+.]\w|\0| [A-Z])", _temperature),
+    rule(r"(?<=[Ll])/(?=100 ?km)", " per "),
     rule(r"""\b(\d)['’′] ?(\d\d?)(?:["”″]|''|\b)""", _height),
     rule(r"\b(?:\d+h ?\d+m(?:in)?(?: ?\d+s)?|\d+m ?\d+s)\b", _duration),
     rule(
         rf"{_AMOUNT}(?P<space>[ -]?)(?P<unit>{UNIT})(?P<power>[²³]|(?<=m)[23])?"
         r"(?P<per>/[A-Za-zμ]+[²³2]?)?(?:(?<=[%‰°])|(?![\w'’&]|\.[A-Za-z]\.))"
-        r"(?:(?<=[a-z])\.(?= [a-z]))?",
+        r"(?:(?<=[a-z])\.(?= [a-z]|[,;:]))?",
         _measurement,
     ),
     rule(rf"""{_AMOUNT}(?P<mark>["”″'’′])(?!\w)""", _marked_length),
     rule(
-        rf"(?<![\w.,])(?![48]K)({NUMBER})({one_of(_SCALES)})\b(?<!\dB(?! [a-z]))(?! [A-Z])",
+        rf"(?<![\w.,])(?![48]K|\d+[Kk] (?:run|race)\b)({NUMBER})({one_of(_SCALES)})\b"
+        r"(?<!\dB(?! [a-z]))(?! [A-Z])",
         lambda m: f"{number(m[1])} {_SCALES[m[2]]}",
     ),
     rule(

@@ -45,7 +45,7 @@ _RULERS = (
     "Henry|Edward|George|Charles|James|William|Richard|Elizabeth|Mary|Louis|Philip|Frederick|Peter"
     "|Catherine|Nicholas|Alexander|Napoleon|Ivan|Paul|John|Pius|Leo|Benedict|Gregory|Ramesses"
 )
-_NAME_BEFORE = re.compile(r"(?:[\w\0,] [A-Z][a-z]+|\d(?:st|nd|rd|th)|^ ?[A-Z][a-z]+) $")
+_NAME_BEFORE = re.compile(r"(?:[\w\0,] [A-Z][a-z]+(?:['’]s)?|\d(?:st|nd|rd|th)|^ ?[A-Z][a-z]+) $")
 
 
 def _street(match: Match) -> str | None:
@@ -88,7 +88,8 @@ def _numbered(match: Match) -> str | None:
 
 
 def _ruler(match: Match) -> str | None:
-    is_pronoun = match["it"] == "I" and re.match(r"['’]| [a-z]|\. [A-Z]", after(match))
+    is_pronoun = match["it"] == "I" and re.match(r"['’](?!s)| (?!of)[a-z]|\. [A-Z]", after(match))
+    is_pronoun = None if re.match("King|Queen|Pope|Emperor", match[0]) else is_pronoun
     return (
         None if is_pronoun or match["it"] in ("C", "L") else f"the {ordinal(_value(match['it']))}"
     )
