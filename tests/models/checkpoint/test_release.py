@@ -1,5 +1,6 @@
 import os
 import shutil
+import zipfile
 
 import pytest
 import torch
@@ -246,3 +247,28 @@ def test_one_file_from_another_version_is_refused(folder, file, shapes, version)
     with editing(folder / file) as state:
         state.update({name: torch.zeros(shape) for name, shape in shapes.items()})
     assert f"{file} is from CosyVoice {version}" in refusal(folder)
+
+
+@pytest.mark.parametrize("name", ["llm.pt", "flow.pt", "hift.pt"])
+def test_damage_inside_a_tensor_is_found_even_after_a_good_load(folder, name):
+    load_checkpoint(folder)
+    with zipfile.ZipFile(folder / name) as archive:
+        largest = max(archive.infolist(), key=lambda member: member.file_size)
+    with (folder / name).open("r+b") as file:
+        file.seek(largest.header_offset + largest.file_size // 2)
+        file.write(bytes(100))
+    for _ in range(2):
+        assert f"{name} is damaged" in refusal(folder)
+
+
+def test_good_files_are_read_through_only_once(folder, monkeypatch):
+    load_checkpoint(folder)
+    monkeypatch.setattr(zipfile.ZipFile, "open", lambda *_: pytest.fail("read again"))
+    load_checkpoint(folder)
+
+
+def test_loading_needs_neither_a_writable_home_nor_crcs(folder, monkeypatch):
+    monkeypatch.setenv("VOCABLE_HOME", str(folder / "llm.pt" / "home"))
+    monkeypatch.setattr("torch.utils.serialization.config.save.compute_crc32", False)
+    torch.save(standin.state_dict("flow", "small"), folder / "flow.pt")
+    load_checkpoint(folder)

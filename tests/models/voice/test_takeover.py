@@ -102,7 +102,7 @@ def test_a_verdict_follows_the_content_and_the_subject(tmp_path, verdict):
         lambda text: text[:40],
         lambda text: b"\xff\xfe\x00",
         lambda text: b"[]",
-        lambda text: b'{"version": 1, "hashes": 3, "verdicts": null}',
+        lambda text: b'{"version": 1, "files": 3, "verdicts": null}',
         lambda text: text.replace(b"true", b'"yes"'),
         lambda text: text.replace(b'"version": ', b'"version": 99'),
     ],

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from torch import Tensor
 
 from vocable.errors import ModelError
 from vocable.models.checkpoint.layout import Shape
+from vocable.models.voice.record import remembered
 
 _TRAINING_ENTRIES = ("epoch", "step")
 _DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.float64)
 _NAMES_SHOWN = 3
+_CRC_THREADS, _CRC_BLOCK_BYTES = 4, 1 << 20
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,10 @@ class Stored:
 def read_torch(path: Path) -> Stored:
     try:
         # Only the zip format, torch's default since 1.6, can be mapped.
-        state = torch.load(
-            path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path)
-        )
+        is_zip = zipfile.is_zipfile(path)
+        state = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
+        if is_zip:
+            remembered(path, "crc", lambda: _check_crcs(path))
     except pickle.UnpicklingError as error:
         raise ModelError(
             f"{path} is damaged, or holds objects other than tensors, which Vocable never loads"
@@ -102,6 +106,23 @@ def read_safetensors(path: Path) -> Stored:
         return Stored(path, safetensors.torch.load_file(path))
     except (safetensors.SafetensorError, OSError) as error:
         raise _damaged(path, error) from error
+
+
+def _check_crcs(path: Path) -> str:
+    """torch never looks at them. zipfile raises at the end of a member whose CRC is wrong."""
+
+    def read(members: list[zipfile.ZipInfo]) -> None:
+        with zipfile.ZipFile(path) as archive:  # one each, or the threads would read in turn
+            for member in members:
+                with archive.open(member) as content:
+                    while content.read(_CRC_BLOCK_BYTES):
+                        pass
+
+    with zipfile.ZipFile(path) as archive, ThreadPoolExecutor(_CRC_THREADS) as pool:
+        # torch can be told to save without CRCs, and then writes 0.
+        members = sorted((m for m in archive.infolist() if m.CRC), key=lambda m: m.file_size)
+        list(pool.map(read, (members[i::_CRC_THREADS] for i in range(_CRC_THREADS))))
+    return "good"
 
 
 def _damaged(path: Path, error: Exception) -> ModelError:
