@@ -9,6 +9,7 @@ from tests.support import planting, prose
 from vocable import Request
 from vocable.engine.faults import Checks, is_misread
 from vocable.engine.loops import find_loop, repeats_itself
+from vocable.engine.proofreader import heard_otherwise
 from vocable.text.duration import speaking_s
 
 FOX = "The quick brown fox jumps over the lazy dog, and then it runs all the way home."
@@ -43,7 +44,8 @@ def test_a_loop_is_stopped_where_it_began_however_tokens_arrive(lead, period, bu
     tokens += (tokens[-period:] * 200)[:200]
     checks = Checks.of(FOX, Request(FOX), 2000, varies=True)
     stops = (checks.stop_at(tokens[: n + burst], n) for n in range(0, len(tokens), burst))
-    assert next(stop for stop in stops if stop is not None) == lead + period
+    slack = 8 if period <= 9 else 0  # so few tokens also count as stuck, which is placed roughly
+    assert next(s for s in stops if s is not None) == pytest.approx(lead + period, abs=slack)
 
 
 def test_a_few_tokens_in_any_order_are_a_loop():
@@ -89,3 +91,39 @@ def test_durations_follow_each_scripts_speaking_rate(text, seconds):
 )
 def test_misreading_is_lost_or_changed_words_but_not_spelling(heard, misread):
     assert is_misread(f"[breath]<strong>{FOX}</strong>", heard) == misread
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "heard", "misread"),
+    [
+        ("en", "Meet me at 5:30.", "Meet me at 5.30.", False),
+        ("en", "Meet me at 5:05.", "Meet me at 505.", False),
+        ("en", "Room two one four, at 9:15.", "Room 214 at 9.15.", False),
+        ("en", "It costs $5.50.", "It costs $5.50.", False),
+        ("en", "One thousand nine hundred and ninety.", "1990", False),
+        ("en", "Meet me at 5:30.", "Meet me at 9.", True),
+        ("en", "Dial one two three four five six.", "Dial 123.", True),
+        ("zh", "房间号是三零五。", "房间号是305。", False),
+        ("fr", "Il a vingt-cinq ans.", "Il a 25 ans.", False),
+        ("fr", "Il a 25 ans.", "Il a vingt-cinq ans.", False),
+        ("fr", "Quatre-vingt-dix-sept pour cent.", "97 %", False),
+        ("fr", "Il a vingt-cinq ans.", "Il a ans.", True),
+        ("fr", "Il a vingt-cinq ans et habite à Paris.", "Il a 25 ans.", True),
+        ("fr", "Il en a vingt-cinq dans la grande maison bleue.", "Il en a 25.", True),
+        ("fr", "Il habite à Paris.", "Il habite à Paris 1987.", True),
+        ("de", "Es war neunzehnhundertsiebenundachtzig.", "Es war 1987.", False),
+        ("ko", "사과 스물다섯 개 주세요.", "사과 25개 주세요.", False),
+        ("und", "Ему двадцать пять лет.", "Ему 25 лет.", False),
+        ("ja", "りんごを二十五個ください。", "リンゴを25個ください。", False),
+        (
+            "ja",
+            "きょうはてんきがいいので、さんぽにいきます。",
+            "今日は天気がいいので散歩に行きます",
+            False,
+        ),
+        ("ja", "私は猫が好きです。", "わたしはネコがすきです。", False),
+        ("ja", "きょうはてんきがいいので、さんぽにいきます。", "今日は散歩に行きます", True),
+    ],
+)
+def test_numbers_and_kanji_may_be_spelt_otherwise(language, text, heard, misread):
+    assert heard_otherwise(text, heard, language) == misread

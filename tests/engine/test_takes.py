@@ -112,6 +112,13 @@ def test_a_sampler_that_cannot_vary_is_not_retried(mini, spoil):
     assert len(seeds) == 1
 
 
+@pytest.mark.parametrize(("least", "faults"), [(None, ("limit",)), (30, ())])
+def test_the_callers_limit_is_reported_without_a_retry_unless_forced(mini, spoil, least, faults):
+    seeds = spoil(None, 0)
+    speech = mini.speak(TEXT, seed=1, sampling=Sampling(min_tokens=least, max_tokens=30))
+    assert (len(seeds), len(speech.tokens), speech.faults) == (1, 30, faults)
+
+
 def test_whisper_catches_a_take_that_says_something_else(mini, monkeypatch):
     monkeypatch.setenv("VOCABLE_WHISPER", "openai/whisper-base")
     other = mini.speak("My sister bought a small red boat.", seed=1).samples

@@ -1,5 +1,6 @@
 """Telling a bad take from a good one. Every threshold is in seconds of speech."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -10,13 +11,14 @@ from vocable.audio.levels import FRAME_S, sounding
 from vocable.engine.loops import MAX_PERIOD, find_loop, repeats_itself
 from vocable.engine.request import Request, Sampling
 from vocable.errors import SynthesisError
+from vocable.text.characters import HAN, KANA
 from vocable.text.duration import speaking_s, without_tags
 
 TOKENS_PER_S = 25
 EXPLANATIONS = {
     "loop": "the model repeated itself or got stuck",
     "silence": "it has a long silence",
-    "limit": "the model did not stop by itself",
+    "limit": "the model did not stop before the length limit",
     "short": "it is too short for its text",
     "long": "it is too long for its text",
     "not-finite": "the model's numbers overflowed, so speech is missing",
@@ -31,6 +33,13 @@ _FASTEST, _SLOWEST = 0.5, 1.8  # times the usual duration
 _INSTRUCTED = 1.4  # how much further "Speak slowly" or "Speak fast" may go
 _EDGES_S = 0.8  # of breath and quiet around even one word
 _MISREAD_SHARE, _MISREAD_RUN_S = 0.25, 0.6
+_LETTER_S, _DIGIT_S = 0.07, 0.35
+_LONGEST_DIGIT_S = 0.65  # as in "quatre-vingt-dix-sept"
+_KANA_PER_KANJI = 3  # at most, with few exceptions
+
+_NUMERAL = re.compile(r"[\d%°$£€¥₩₽]")
+_KANJI, _KANA = re.compile(f"[{HAN}]"), re.compile(f"[{KANA}]")
+_TO_HIRAGANA = {code: code - 0x60 for code in range(ord("ァ"), ord("ヶ") + 1)}
 
 
 class NotFiniteError(SynthesisError):
@@ -44,7 +53,8 @@ class Checks:
     usual_s: float
     least_s: float
     most_s: float
-    limit_tokens: int | None  # the model's own limit; reaching one that was asked for is no fault
+    limit_tokens: int | None  # None if the length is forced
+    limit_was_asked: bool
     may_repeat: bool
     stops_loops: bool
     retries: int
@@ -61,12 +71,17 @@ class Checks:
             usual_s=usual_s,
             least_s=least_s,
             most_s=most_s,
-            limit_tokens=None if asked.max_tokens or asked.min_tokens == max_tokens else max_tokens,
+            limit_tokens=None if asked.min_tokens == max_tokens else max_tokens,
+            limit_was_asked=asked.max_tokens is not None,
             may_repeat=repeats_itself(text),
             stops_loops=not (request.raw or asked.min_tokens),
             retries=request.retries if varies and not request.raw else 0,
             verify=request.verify,
         )
+
+    def is_cut_as_asked(self, faults: tuple[str, ...]) -> bool:
+        """Whether a take's only fault is the caller's own limit, which a retry would meet too."""
+        return self.limit_was_asked and faults == ("limit",)
 
     def stop_at(self, tokens: Sequence[int], num_before: int) -> int | None:
         """How many tokens to keep, if those after the first `num_before` reveal a loop."""
@@ -95,13 +110,31 @@ class Checks:
 
 def is_misread(text: str, heard: str) -> bool:
     """Both are normalised. Letters are compared, so that another spelling costs little."""
-    ours, theirs = ("".join(filter(str.isalnum, without_tags(t).casefold())) for t in (text, heard))
+    ours, theirs = letters(text), letters(heard)
     if not ours:
         return False
+    usual_s, digits = speaking_s(without_tags(text)), sum(map(str.isdecimal, ours))
+    letter_s = max(usual_s - digits * _DIGIT_S, _LETTER_S) / max(len(ours) - digits, 1)
     edits = SequenceMatcher(None, ours, theirs, autojunk=False).get_opcodes()
-    wrong = [(b - a, d - c) for kind, a, b, c, d in edits if kind != "equal"]
-    letter_s = speaking_s(without_tags(text)) / len(ours)
+    wrong = [_sizes(ours[a:b], theirs[c:d], letter_s) for op, a, b, c, d in edits if op != "equal"]
     lost_s = letter_s * max((abs(said - found) for said, found in wrong), default=0)
     wrong_s = letter_s * sum(map(max, wrong))
-    allowed_s = max(_MISREAD_SHARE * letter_s * len(ours), _MISREAD_RUN_S / 2)
+    allowed_s = max(_MISREAD_SHARE * usual_s, _MISREAD_RUN_S / 2)
     return lost_s >= _MISREAD_RUN_S or wrong_s > allowed_s
+
+
+def letters(text: str) -> str:
+    """What is compared: no tags, spaces, punctuation or case, and one kind of kana."""
+    plain = without_tags(text).casefold().translate(_TO_HIRAGANA)
+    return "".join(c for c in plain if c.isalnum() or _NUMERAL.match(c))
+
+
+def _sizes(one: str, other: str, letter_s: float) -> tuple[float, ...]:
+    """How many letters of two spans differ. Numerals may stand for words, and kanji for kana."""
+    for signs, words in (one, other), (other, one):
+        numerals = len(_NUMERAL.findall(signs)) if words and not _NUMERAL.search(words) else 0
+        kanji = len(_KANJI.findall(signs)) if _KANA.search(words) else 0
+        if numerals or (kanji and not _KANJI.search(words)):
+            room = numerals * _LONGEST_DIGIT_S / letter_s + kanji * _KANA_PER_KANJI
+            return len(signs) - numerals - kanji, max(0, len(words) - room)
+    return tuple(sum(_DIGIT_S / letter_s if c.isdigit() else 1 for c in s) for s in (one, other))

@@ -1,17 +1,21 @@
 """Listening to takes with Whisper, on a thread of its own."""
 
+import re
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 import torch
 
-from vocable.engine.faults import is_misread
+from vocable.engine.faults import is_misread, letters
 from vocable.engine.job import Segment
 from vocable.errors import SynthesisError
 from vocable.models.whisper import Whisper
+from vocable.text.language import UNKNOWN
 from vocable.text.reading import Reading
 from vocable.text.segments import spoken
+
+_NUMBER = re.compile(r"\d+(?:[-.,:/]\d+)*")
 
 
 class Proofreader:
@@ -40,5 +44,28 @@ class Proofreader:
         except RuntimeError as error:
             reason = str(error).partition("\n")[0]
             raise SynthesisError(f"Whisper could not listen to the take: {reason}") from error
-        reading = Reading(voice_language=segment.language)
-        return is_misread(spoken(segment.text, reading), spoken(heard, reading))
+        return heard_otherwise(segment.text, heard, segment.language)
+
+
+def heard_otherwise(text: str, heard: str, language: str) -> bool:
+    """Whether Whisper's transcript has other words than the text, however it spells numbers."""
+    reading = Reading(language=None if language == UNKNOWN else language, voice_language=language)
+    text = spoken(text, reading)
+    said = letters(text), letters(text.replace(" and ", " "))  # as in "a hundred and five"
+
+    def as_in_text(number: re.Match[str]) -> str:
+        for spelling in _spellings(number[0]):
+            words = spoken(spelling, reading)
+            if any(letters(words) in form for form in said):
+                return number[0] if spelling == number[0] else words
+        return number[0]
+
+    return is_misread(text, spoken(_NUMBER.sub(as_in_text, heard), reading))
+
+
+def _spellings(number: str) -> list[str]:
+    """As written; then as a time, in its groups, in pairs, digit by digit, and as one amount."""
+    groups = re.findall(r"\d+", number)
+    digits = "".join(groups)
+    pairs, thousands = (re.split(rf"\B(?=(?:\d{{{n}}})+$)", digits) for n in (2, 3))
+    return [number, ":".join(pairs), *map("; ".join, (groups, pairs, digits)), ",".join(thousands)]

@@ -62,7 +62,7 @@ class Takes(Channel[Piece]):
     def _settle(self, job: Job, take: Piece) -> None:
         checks, takes, self._powers = job.segment.checks, [*self._bad, take], []
         if take.faults and checks and not (job.playback or job.cancelled):
-            if len(self._bad) < checks.retries:
+            if len(self._bad) < checks.retries and not checks.is_cut_as_asked(take.faults):
                 self._bad = takes
                 seed = hashlib.sha256(job.segment.seed.to_bytes(4)).digest()[:4]
                 job.restart(replace(job.segment, seed=int.from_bytes(seed)))
