@@ -2,11 +2,14 @@
 
 import os
 import secrets
+import stat
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from vocable.errors import InputError
+
+_scratch_files: set[Path] = set()
 
 
 def home() -> Path:
@@ -22,9 +25,11 @@ def check_writable(target: Path, extensions: Sequence[str]) -> None:
             problem = f"the name must end in one of {', '.join(extensions)}"
         elif "\0" in str(target):
             problem = "the name has a null character"
-        elif not target.parent.is_dir():
+        elif not (real := Path(os.path.realpath(target))).parent.is_dir():
             problem = "its folder does not exist"
-        elif not os.access(target.parent, os.W_OK | os.X_OK):
+        elif not target.is_file() and (target.exists() or real.is_symlink()):  # links in a loop
+            problem = "it is not a regular file"
+        elif not os.access(real.parent, os.W_OK | os.X_OK):
             problem = "its folder is not writable"
         else:
             return
@@ -35,10 +40,29 @@ def check_writable(target: Path, extensions: Sequence[str]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path beside `path`, and move it there if the block succeeds."""
+    """Yield a scratch path beside `path`, and move it there if the block succeeds.
+
+    A link is written through, and a file that is already there keeps its permissions.
+    """
+    path = Path(os.path.realpath(path))
     scratch = path.with_name(f".{secrets.token_hex(8)}.part")
+    mode = stat.S_IMODE(path.stat().st_mode) if path.is_file() else None
     try:
+        _scratch_files.add(scratch)
+        if mode is not None:
+            scratch.touch(0o600)  # private until it is whole
         yield scratch
+        if mode is not None:
+            with suppress(OSError):  # some file systems have no permissions
+                scratch.chmod(mode)
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+        _scratch_files.discard(scratch)
+
+
+def discard_scratch_files() -> None:
+    """For a process that is about to end without unwinding."""
+    for scratch in _scratch_files.copy():
+        with suppress(OSError):
+            scratch.unlink()

@@ -103,3 +103,59 @@ def test_ctrl_c_ends_quietly():
         process.send_signal(signal.SIGINT)
         process.stdout.read()
         assert (process.stderr.read(), process.wait()) == (b"", 130)
+
+
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs signals and a shell")
+SLOW_TO_UNWIND = """
+import pathlib, time, typer
+from vocable.cli import exits
+from vocable.files import replacing
+exits._UNWINDING_S = {patience_s}
+app = typer.Typer()
+@app.command()
+def work(path: pathlib.Path):
+    with replacing(path) as scratch:
+        try:
+            scratch.touch()
+            print("working", flush=True)
+            time.sleep(60)
+        finally:
+            print("unwinding", flush=True)
+            time.sleep(60)
+exits.run_as_process(app)
+"""
+
+
+@posix_only
+@pytest.mark.parametrize("twice", [False, True])
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_a_signal_unwinds_briefly_and_a_second_ends_it(tmp_path, name, twice):
+    number, program = signal.Signals[name], SLOW_TO_UNWIND.format(patience_s=60 if twice else 0.3)
+    if signal.getsignal(number) == signal.SIG_IGN:
+        pytest.skip("the signal is ignored here, and so in the command")
+    command = [sys.executable, "-c", program, tmp_path / "out"]
+    with subprocess.Popen(command, env=ENV, stdout=PIPE, stderr=PIPE) as process:
+        assert process.stdout.readline() == b"working\n"
+        process.send_signal(number)
+        assert process.stdout.readline() == b"unwinding\n"
+        if twice:
+            process.send_signal(number)
+        assert (process.wait(30), process.stderr.read()) == (128 + number, b"")
+    assert not any(tmp_path.iterdir())
+
+
+@posix_only
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("voices list >&-", 0),
+        ("download --model mini <&- >&- 2>&-", 0),
+        ("download --model absent 2>&-", 2),
+        ("download --model absent 2</dev/null", 2),
+        ("say Hello. -o - >&-", 2),
+    ],
+)
+def test_closed_streams_change_no_status(line, status):
+    command = ["sh", "-c", f'exec "$0" -m vocable {line}', sys.executable]
+    done = subprocess.run(command, env=ENV, capture_output=True, timeout=120)
+    assert (done.returncode, done.stdout, b"Traceback" in done.stderr) == (status, b"", False)

@@ -4,7 +4,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 _LOG_EVERY_S = 30
@@ -12,7 +12,8 @@ _LOG_EVERY_S = 30
 
 def tell(kind: str, message: str) -> None:
     """Print one line, whatever line breaks the user's text has put into `message`."""
-    print(f"{kind}: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # nobody is listening, which is no reason to stop
+        print(f"{kind}: {' '.join(message.splitlines())}", file=sys.stderr, flush=True)
 
 
 @contextmanager

@@ -32,15 +32,20 @@ def check_subtitles(path: Path, *inputs: Path | None) -> None:
 
 
 def _check_apart(output: Path, inputs: Iterable[Path | None]) -> None:
-    for source in filter(None, inputs):
+    sources: list[Path | int] = [*filter(None, inputs)]
+    with suppress(AttributeError, ValueError):  # closed, or not a file
+        sources.append(sys.stdin.fileno())
+    for source in sources:
         with suppress(OSError):  # a file that is not there cannot be overwritten
-            if output.samefile(source):
+            if os.path.samefile(output, source):
                 raise InputError(f"Cannot write {str(output)!r}: it is also an input.")
 
 
 def check_stream(as_json: bool) -> None:
     if as_json:
         raise InputError("--json and -o - both need standard output: give only one.")
+    if sys.__stdout__ is None:
+        raise InputError("Standard output is closed: give -o FILE.")
     if sys.stdout.isatty():
         raise InputError("Audio cannot go to a terminal: pipe it to a player, or give -o FILE.")
 
