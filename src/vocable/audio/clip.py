@@ -7,6 +7,7 @@ from functools import cached_property
 from numbers import Real
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from vocable.audio.decode import AudioFile, decode, describe
 from vocable.audio.resample import resample
@@ -17,7 +18,10 @@ AudioSource = AudioFile | tuple[np.ndarray, int]
 MIN_RATE = 4_000
 MAX_RATE = 384_000
 _MAX_CHANNELS = 64
-_SILENT_SWING = 2e-4  # peak to peak; digital silence with 16-bit dither stays below it
+_FRAME_S = 0.02
+_SUSTAINED_FRAMES = 5  # sound must fill most of these, which a click does not
+_SILENT_DB = -70  # of full scale; speech is usually near -20
+_MIN_SOUND_FRAMES = 5
 _MAX_PEAK = 100.0  # floats may overshoot 1, but this far out they are unscaled integers
 
 
@@ -36,6 +40,17 @@ class Clip:
         content = hashlib.sha256(f"{self.sample_rate}:".encode())
         content.update(np.ascontiguousarray(self.samples, dtype="<f4").data)
         return content.hexdigest()
+
+    @property
+    def frame_samples(self) -> int:
+        return round(_FRAME_S * self.sample_rate)
+
+    def levels_db(self) -> np.ndarray:
+        """The sustained level of each whole frame. Clicks and an offset do not count."""
+        size = self.frame_samples
+        power = self.samples[: len(self.samples) // size * size].reshape(-1, size).var(axis=1)
+        around = sliding_window_view(np.pad(power, _SUSTAINED_FRAMES // 2), _SUSTAINED_FRAMES)
+        return 10 * np.log10(np.median(around, axis=1) + 1e-20)
 
     def at(self, rate: int) -> np.ndarray:
         """The samples at `rate`, as a new array that the caller may change."""
@@ -63,7 +78,7 @@ def load_clip(source: AudioSource, *, min_duration_s: float, max_duration_s: flo
         raise InputError(
             f"{name} is too short: {clip.duration_s:.3g} s, where {min_duration_s:g} s is needed."
         )
-    _check_level(samples, name)
+    _check_level(clip, name)
     samples.setflags(write=False)
     return clip
 
@@ -105,11 +120,10 @@ def _checked_rate(rate: object, name: str) -> int:
     return int(hertz)
 
 
-def _check_level(samples: np.ndarray, name: str) -> None:
-    if not np.isfinite(samples).all():
+def _check_level(clip: Clip, name: str) -> None:
+    if not np.isfinite(clip.samples).all():
         raise InputError(f"{name} has samples that are not finite numbers.")
-    lowest, highest = float(samples.min()), float(samples.max())
-    if highest - lowest < _SILENT_SWING:
-        raise InputError(f"{name} is silent.")
-    if (peak := max(highest, -lowest)) > _MAX_PEAK:
+    if (peak := float(max(clip.samples.max(), -clip.samples.min()))) > _MAX_PEAK:
         raise InputError(f"{name} peaks at {peak:g}; float samples must lie between -1 and 1.")
+    if np.count_nonzero(clip.levels_db() > _SILENT_DB) < _MIN_SOUND_FRAMES:
+        raise InputError(f"{name} is silent, or has only clicks or faint noise.")

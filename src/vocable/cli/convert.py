@@ -34,10 +34,10 @@ def convert(
     speaker = choose_voice(voice, reference, None)
 
     from vocable.audio.clip import load_clip
-    from vocable.engine.engine import _MAX_RECORDING_S, Engine
-    from vocable.engine.voice import MIN_CLIP_S
+    from vocable.engine.engine import Engine
+    from vocable.engine.voice import MAX_RECORDING_S, MIN_CLIP_S
 
-    recording = load_clip(audio, min_duration_s=MIN_CLIP_S, max_duration_s=_MAX_RECORDING_S)
+    recording = load_clip(audio, min_duration_s=MIN_CLIP_S, max_duration_s=MAX_RECORDING_S)
     with (
         Engine.load(
             model, llm=llm, device=device, dtype=dtype, gpu_memory=gpu_memory, warm_up=False

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from vocable.cli.messages import tell
 from vocable.errors import InputError
 
 if TYPE_CHECKING:
@@ -16,8 +17,14 @@ def choose_voice(
         raise InputError("Give either --voice or --reference, not both.")
     if transcript is not None and reference is None:
         raise InputError("--reference-text needs --reference, the clip in which it is said.")
+    from vocable.audio.clip import Clip
+    from vocable.engine.saved import clips
     from vocable.engine.voice import named_voice, open_voice
 
-    if reference is not None:
-        return open_voice(reference, transcript)
-    return None if name is None else named_voice(name)
+    if reference is None:
+        return None if name is None else named_voice(name)
+    voice = open_voice(reference, transcript)
+    assert isinstance(voice._source, Clip)
+    for flaw in clips.flaws(clips.trim(voice._source), voice.transcript):
+        tell("warning", flaw)
+    return voice

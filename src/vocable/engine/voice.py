@@ -17,6 +17,8 @@ from vocable.errors import InputError
 from vocable.models.checkpoint.folder import MINI
 from vocable.models.voice.features import VoiceFeatures
 
+MAX_RECORDING_S = 3600  # to convert
+
 _OPEN_VOICES = 64  # a few megabytes each
 
 

@@ -31,6 +31,11 @@ def test_a_clip_without_silence_is_kept_whole():
     assert trimmed_clip((tone(1.013), RATE)).duration_s == 1.013
 
 
+@pytest.mark.parametrize("padding", [(0, RATE), (RATE, 0)])
+def test_a_brief_sound_keeps_enough_of_its_clip(padding):
+    assert trimmed_clip((np.pad(tone(0.2), padding), RATE)).duration_s == 0.5
+
+
 def test_only_the_sound_must_fit_in_30_s():
     assert trimmed_clip((np.pad(tone(29.9), 5 * RATE), RATE)).duration_s == 30
 
@@ -40,7 +45,7 @@ def test_only_the_sound_must_fit_in_30_s():
     [
         (np.pad(tone(31), RATE), "too long: it lasts 31 s without .* at most 30 s"),
         (tone(121), "too long: it lasts over 120 s.* at most 30 s"),
-        (np.pad(tone(0.01), RATE), "almost all silence"),
+        (np.pad(tone(0.01), RATE), "only clicks"),
         (tone(1, 0), "silent"),
     ],
     ids=["long", "very long", "click", "silent"],

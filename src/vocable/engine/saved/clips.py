@@ -1,7 +1,8 @@
 """Preparing a recording to be a saved voice, and finding what would spoil the likeness."""
 
+import math
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vocable.audio.clip import AudioSource, Clip, load_clip
 from vocable.audio.decode import describe
@@ -12,8 +13,6 @@ from vocable.text.duration import speaking_s
 _MAX_RECORDING_S = 120  # before trimming
 _TOO_LONG = f"a voice takes at most {MAX_CLIP_S} s. Cut out 5 to 15 s of whole sentences."
 
-_FRAME_S = 0.02
-_SUSTAINED_FRAMES = 5  # sound must fill most of these, which a click does not
 _MARGIN_S = 0.2  # kept at each end, for soft consonants and a natural fade
 _DIGITAL_SILENCE_DB = -90
 _ABOVE_NOISE_DB = 8
@@ -36,17 +35,22 @@ def trimmed_clip(source: AudioSource) -> Clip:
             f"{name} is too long: it lasts over {_MAX_RECORDING_S} s, and {_TOO_LONG}"
         ) from error
     start, end = _sounding(clip)
-    rate, sound_s = clip.sample_rate, (end - start) / clip.sample_rate
-    if sound_s > MAX_CLIP_S:
+    if (sound_s := (end - start) / clip.sample_rate) > MAX_CLIP_S:
         raise InputError(
             f"{name} is too long: it lasts {sound_s:.4g} s without the silence at its ends, "
             f"and {_TOO_LONG}"
         )
+    kept = trim(clip).samples, clip.sample_rate
+    return load_clip(kept, min_duration_s=MIN_CLIP_S, max_duration_s=MAX_CLIP_S)
+
+
+def trim(clip: Clip) -> Clip:
+    """The sound of a loaded clip, with margins that keep it within a voice's limits."""
+    (start, end), rate = _sounding(clip), clip.sample_rate
     margin = min(round(_MARGIN_S * rate), (MAX_CLIP_S * rate - (end - start)) // 2)
-    samples = clip.samples[max(0, start - margin) : end + margin]
-    if end == start or len(samples) < MIN_CLIP_S * rate:
-        raise InputError(f"{name} is almost all silence: it has {sound_s:.2g} s of sound.")
-    return load_clip((samples, rate), min_duration_s=MIN_CLIP_S, max_duration_s=MAX_CLIP_S)
+    least = math.ceil(MIN_CLIP_S * rate)
+    start = max(0, min(start - margin, len(clip.samples) - least))
+    return Clip(clip.samples[start : max(end + margin, start + least)], rate)
 
 
 def flaws(clip: Clip, transcript: str | None) -> list[str]:
@@ -70,14 +74,8 @@ def flaws(clip: Clip, transcript: str | None) -> list[str]:
 
 def _sounding(clip: Clip) -> tuple[int, int]:
     """The first sample of sound, and the one after the last."""
-    frame = round(_FRAME_S * clip.sample_rate)
-    count = len(clip.samples) // frame
-    power = clip.samples[: count * frame].reshape(count, frame).var(axis=1)  # ignores an offset
-    around = sliding_window_view(np.pad(power, _SUSTAINED_FRAMES // 2), _SUSTAINED_FRAMES)
-    levels_db = 10 * np.log10(np.median(around, axis=1) + 1e-20)
+    frame, levels_db = clip.frame_samples, clip.levels_db()
     recorded = levels_db[levels_db > _DIGITAL_SILENCE_DB]
-    if not len(recorded):
-        return 0, 0
     lowest, highest = recorded.max() - np.array(_BELOW_LOUDEST_DB)
     threshold = np.clip(np.percentile(recorded, 10) + _ABOVE_NOISE_DB, lowest, highest)
     loud = np.flatnonzero(levels_db > threshold)
