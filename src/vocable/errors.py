@@ -13,5 +13,9 @@ class ModelError(VocableError):
     """A model cannot be fetched or loaded."""
 
 
+class ModelNameError(ModelError, InputError):
+    """What was given as a model is none, or is one of another kind."""
+
+
 class SynthesisError(VocableError):
     """A valid request could not be turned into speech."""

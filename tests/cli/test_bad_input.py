@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.paths import MINI
 from vocable.audio.encode import save
+from vocable.cli import main
+from vocable.cli.speaker import choose_voice
 
 SAY = ("say", "Hello.", "-o", "out.wav")
 
@@ -91,8 +93,10 @@ def test_model_settings_are_checked_before_the_model_is_sought(cli, option, valu
 
 @pytest.mark.parametrize("command", [SAY, ("check",), ("download",)])
 def test_a_model_that_is_not_there(cli, command):
-    cli(*command, "--model", "absent").assert_failed(1, "absent")
-    cli(*command, "--model", "mini", "--llm", "nowhere").assert_failed(1, "nowhere")
+    cli(*command, "--model", "absent").assert_failed(2, "absent")
+    cli(*command, "--model", "").assert_failed(2, "no model folder")
+    cli(*command, "--model", "mini", "--llm", "nowhere").assert_failed(2, "nowhere")
+    cli(*command, "--model", "mini", "--llm", ".").assert_failed(2, "lacks")
 
 
 def test_a_damaged_or_incomplete_checkpoint(cli):
@@ -102,3 +106,22 @@ def test_a_damaged_or_incomplete_checkpoint(cli):
     flow.unlink()
     cli(*SAY, "--model", "model").assert_failed(1, "flow.pt")
     assert not Path("out.wav").exists()
+
+
+@pytest.mark.usefixtures("files", "no_model")
+def test_standard_input_is_not_overwritten(cli, monkeypatch, capsysbinary):
+    with open("words.wav") as text:
+        monkeypatch.setattr(sys, "stdin", text)
+        assert main(["say", "-o", "words.wav"]) == 2
+    assert b"also an input" in capsysbinary.readouterr().err
+
+
+@pytest.mark.usefixtures("files")
+def test_a_references_flaws_are_told(capsysbinary):
+    choose_voice(None, Path("good.wav"), "Far more words than one second can hold. " * 2)
+    assert b"warning: The transcript looks too long" in capsysbinary.readouterr().err
+
+
+def test_a_language_that_whisper_lacks(cli):
+    add = "voices", "add", "me", MINI / "prompts/john.wav", "--transcribe"
+    cli(*add, "--language", "klingon").assert_failed(2, "klingon")

@@ -7,7 +7,7 @@ import torch
 from vocable import InputError, ModelError
 from vocable.audio.decode import decode
 from vocable.models.checkpoint.folder import MINI
-from vocable.models.whisper import Whisper, _simplified, require_whisper
+from vocable.models.whisper import Whisper, _simplified, require_whisper, whisper_language
 
 CPU = torch.device("cpu")
 JOHN, RATE = decode(MINI / "prompts/john.wav", max_duration_s=30)
@@ -34,6 +34,11 @@ def test_words_beyond_30_s_are_heard(whisper):
 @pytest.mark.parametrize("samples", [np.zeros(0), np.zeros(RATE), np.full(RATE, np.nan)])
 def test_silence_has_no_words(whisper, samples):
     assert whisper.transcribe(samples, RATE) == ""
+
+
+def test_languages_go_by_code_tag_or_name():
+    names = "nl", "zh-CN", "French", "auto", None
+    assert [*map(whisper_language, names)] == ["nl", "zh", "fr", None, None]
 
 
 def test_chinese_is_simplified():

@@ -128,9 +128,10 @@ def import_voices(
 
 
 def _heard(clip: "Clip", language: str | None, device: str | None) -> str:
-    from vocable.models.whisper import Whisper, require_whisper
+    from vocable.models.whisper import Whisper, require_whisper, whisper_language
 
     require_whisper()
+    language = whisper_language(language)
     from vocable.models.networks import choose_device
 
     whisper = Whisper(choose_device(device))

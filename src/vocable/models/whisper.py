@@ -15,7 +15,7 @@ import numpy as np
 
 from vocable.audio.pauses import cut_at_pauses
 from vocable.audio.resample import resample
-from vocable.errors import InputError, ModelError
+from vocable.errors import InputError, ModelError, ModelNameError
 from vocable.models.checkpoint.hub import fetch
 
 if TYPE_CHECKING:
@@ -36,6 +36,21 @@ def require_whisper() -> None:
         raise InputError("Whisper is not installed. Install it: pip install 'vocable[whisper]'")
 
 
+def whisper_language(name: str | None) -> str | None:
+    """Whisper's code for a language given by code, tag or English name. None is to detect it."""
+    from transformers.models.whisper.tokenization_whisper import LANGUAGES, TO_LANGUAGE_CODE
+
+    if name is None or (key := _without_region(name)) == "auto":
+        return None
+    if (code := TO_LANGUAGE_CODE.get(key, key)) not in LANGUAGES:
+        raise InputError(f"Whisper knows no language {name!r}: give a code such as en or zh.")
+    return code
+
+
+def _without_region(language: str) -> str:
+    return re.split("[-_]", language.strip().lower())[0]
+
+
 class Whisper:
     """The model named by `VOCABLE_WHISPER`. It is safe to call from many threads."""
 
@@ -54,7 +69,7 @@ class Whisper:
         `language` is a code such as "en" or "zh-CN". If Whisper does not know it, or it is None,
         the language is detected.
         """
-        code = re.split("[-_]", (language or "").lower())[0]
+        code = _without_region(language or "")
         wave = resample(np.nan_to_num(samples, posinf=0, neginf=0), sample_rate, _RATE)
         text = ""
         for window in cut_at_pauses(wave, _RATE, _WINDOW_S):
@@ -84,7 +99,7 @@ def _locate(name: str) -> Path:
     if os.path.isdir(folder := os.path.expanduser(name)):
         return Path(folder)
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII):
-        raise ModelError(f"there is no model folder '{name}'; {_ADVICE}")
+        raise ModelNameError(f"there is no model folder '{name}'; {_ADVICE}")
     with nullcontext() if sys.stderr and sys.stderr.isatty() else _quiet():  # the download's bar
         return fetch(name, _FILES, _ADVICE)
 

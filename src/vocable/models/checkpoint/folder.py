@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
 
-from vocable.errors import ModelError
+from vocable.errors import ModelError, ModelNameError
 from vocable.models.checkpoint.document import Document
 
 MINI = Path(__file__).resolve().parents[2] / "data" / "mini"
@@ -37,7 +37,9 @@ def settings_file(folder: Path) -> Path:
 
 
 def other_version(path: Path, version: int) -> ModelError:
-    return ModelError(f"{path} is from CosyVoice {version}; Vocable runs only CosyVoice2 models")
+    return ModelNameError(
+        f"{path} is from CosyVoice {version}; Vocable runs only CosyVoice2 models"
+    )
 
 
 def check_version(folder: Path) -> None:
@@ -54,7 +56,9 @@ def check_release(folder: Path, with_llm: bool) -> None:
     check_version(folder)
     settings = settings_file(folder)
     if not settings.is_file() and any(folder.glob("model*.safetensors")):
-        raise ModelError(f"{folder} has no {SETTINGS}; if it is a language model alone, use --llm")
+        raise ModelNameError(
+            f"{folder} has no {SETTINGS}; if it is a language model alone, use --llm"
+        )
     _check_files(folder, [settings.name, *release_files(with_llm)])
     for name in (SPEECH_TOKENIZER, SPEAKER_MODEL):
         with (folder / name).open("rb") as file:
@@ -64,7 +68,7 @@ def check_release(folder: Path, with_llm: bool) -> None:
 
 def check_merged(folder: Path) -> None:
     if settings_file(folder).is_file() and not (folder / "tokenizer_config.json").is_file():
-        raise ModelError(f"{folder} is a whole model, not a merged language model; use --model")
+        raise ModelNameError(f"{folder} is a whole model, not a merged language model; use --model")
     names = list(_TEXT_FILES)
     if (folder / "tokenizer.json").is_file():  # all that transformers 5 writes
         names = ["config.json", "tokenizer_config.json", "tokenizer.json"]
@@ -87,7 +91,8 @@ def _is_file_name(name: object) -> bool:
 
 def _check_files(folder: Path, names: Sequence[str]) -> None:
     if missing := [name for name in names if not (folder / name).is_file()]:
-        raise ModelError(f"{folder} is not a complete model: it lacks {', '.join(missing)}")
+        kind = ModelNameError if len(missing) == len(names) else ModelError
+        raise kind(f"{folder} is not a complete model: it lacks {', '.join(missing)}")
     starts = {}
     for name in names:
         with (folder / name).open("rb") as file:

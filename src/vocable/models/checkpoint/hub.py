@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from vocable.errors import ModelError
+from vocable.errors import ModelError, ModelNameError
 from vocable.models.checkpoint import folder as files
 
 DEFAULT_MODEL = "FunAudioLLM/CosyVoice2-0.5B"
@@ -34,7 +34,7 @@ def locate(model: str | os.PathLike[str] | None = None, *, with_llm: bool = True
     Without `with_llm`, the language model and its tokenizer are neither fetched nor required.
     """
     if model == "standin":
-        raise ModelError("standin is generated in memory, and has no files")
+        raise ModelNameError("standin is generated in memory, and has no files")
     source = files.MINI if model == "mini" else DEFAULT_MODEL if model is None else _source(model)
     with _reading():
         folder = source if isinstance(source, Path) else _download_release(source, with_llm)
@@ -58,11 +58,13 @@ def _source(given: str | os.PathLike[str]) -> Path | str:
     if os.path.isdir(path):
         return Path(path).absolute()  # the ONNX files are opened later, perhaps after a chdir
     if os.path.exists(path):
-        raise ModelError(f"{text} is a file; give the folder that holds the model")
+        raise ModelNameError(f"{text} is a file; give the folder that holds the model")
     is_hub_id = isinstance(given, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text, re.ASCII)
     # `models/cosy` has the form of a hub id, but is a mistyped path if `models` is a folder here.
     if not is_hub_id or (os.path.isdir(os.path.dirname(text)) and text != DEFAULT_MODEL):
-        raise ModelError(f"there is no model folder '{text}' (a hub id looks like {DEFAULT_MODEL})")
+        raise ModelNameError(
+            f"there is no model folder '{text}' (a hub id looks like {DEFAULT_MODEL})"
+        )
     return text
 
 
@@ -72,18 +74,20 @@ def _download_release(repo_id: str, with_llm: bool) -> Path:
     folder = fetch(repo_id, names, _MODEL_ADVICE)
     files.check_version(folder)
     if not files.settings_file(folder).is_file():
-        raise ModelError(f"{repo_id} is not a CosyVoice2 model: it has no {files.SETTINGS}")
+        raise ModelNameError(f"{repo_id} is not a CosyVoice2 model: it has no {files.SETTINGS}")
     # A snapshot's folder is named after its commit.
     return fetch(repo_id, files.release_files(with_llm), _MODEL_ADVICE, revision=folder.name)
 
 
 def fetch(repo_id: str, patterns: list[str], advice: str, revision: str | None = None) -> Path:
-    from huggingface_hub import snapshot_download  # slow to import, and folders do without it
+    from huggingface_hub import errors, snapshot_download  # slow, and folders do without it
 
     try:
         return Path(snapshot_download(repo_id, revision=revision, allow_patterns=patterns))
     except Exception as error:  # the HTTP and storage clients beneath share no base class
-        raise ModelError(f"cannot fetch {repo_id}: {_reason(error)}; {advice}") from error
+        is_unknown = type(error) is errors.RepositoryNotFoundError  # a gated one is a subclass
+        kind = ModelNameError if is_unknown else ModelError
+        raise kind(f"cannot fetch {repo_id}: {_reason(error)}; {advice}") from error
 
 
 def _reason(error: BaseException) -> str:
