@@ -31,7 +31,7 @@ def test_each_request_has_its_rows_token_counts():
     [([0, 1, 2, 2.5], 2, False), ([0, 1, 2, 2.7], 2, True)],
 )
 def test_playback_starts_once_there_is_enough_to_hear(times, first_audio_s, ran_dry):
-    chunk = Chunk(samples=np.zeros(3), sample_rate=10, segment=0, text="", tokens=np.zeros(0))
+    chunk = Chunk(samples=np.zeros(3), sample_rate=10, seed=0, segment=0)
     heard = listen(lambda: [chunk] * 3, iter(times).__next__)
     assert heard == (first_audio_s, pytest.approx(0.9), ran_dry)
 

@@ -1,10 +1,12 @@
 import json
+import os
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from vocable import Request
 from vocable.audio.decode import decode
 from vocable.cli import subtitles, writing
 from vocable.engine.pipeline import Pipeline
@@ -13,18 +15,8 @@ from vocable.engine.speech import TimedText
 from vocable.files import home
 
 BOOK = "The ship left at 9.\n\nNobody waved. [pause 1s] It rained all day."
-SAY = (
-    "say",
-    "--file",
-    "book.txt",
-    "-o",
-    "book.wav",
-    "--json",
-    "--model",
-    "mini",
-    "--device",
-    "cpu",
-)
+MINI = "--model", "mini", "--device", "cpu"
+SAY = "say", "--file", "book.txt", "-o", "book.wav", "--json", *MINI
 
 
 @pytest.fixture
@@ -84,7 +76,7 @@ def test_an_interrupted_book_resumes_and_an_edit_costs_only_its_segment(cli, mad
         assert cli(*SAY, *options).status == 0
         return made
 
-    assert remade() == ["It rained all day."]
+    assert remade() in ([], ["It rained all day."])
     resumed = Path("book.wav").read_bytes()
     assert remade() == []
     assert Path("book.wav").read_bytes() == resumed
@@ -92,7 +84,9 @@ def test_an_interrupted_book_resumes_and_an_edit_costs_only_its_segment(cli, mad
     assert remade() == ["Somebody waved."]
 
 
-@pytest.mark.parametrize("change", [("--voice", "john"), ("--seed", 1), ("--no-resume",), None])
+@pytest.mark.parametrize(
+    "change", [("--voice", "john"), ("--seed", 1), ("--dtype", "float32"), ("--no-resume",), None]
+)
 def test_other_settings_or_a_damaged_take_are_made_afresh(cli, made, change):
     Path("book.txt").write_text("Good day.", encoding="utf-8")
     cli(*SAY)
@@ -117,6 +111,33 @@ def test_a_fault_that_stays_is_in_the_status_also_when_reused(cli, made, monkeyp
         assert "may be wrong after 3 takes: it has a long silence" in done.err
 
 
+def test_more_retries_make_only_the_faulty_segment_again(cli, made, monkeypatch):
+    with monkeypatch.context() as patch:
+        change_audio(patch, lambda segment, x: x * (segment.index != 1))
+        assert cli(*SAY, "--retries", 0).status == 1
+    made.clear()
+    assert (cli(*SAY, "--retries", 1).status, made) == (0, ["Nobody waved."])
+
+
+def test_takes_that_finish_out_of_turn_are_kept_and_counted(engine, tmp_path, monkeypatch):
+    submit = engine._pipeline.submit
+    request = Request(BOOK, seed=0)
+
+    def interrupt(done_s):
+        if len(list(tmp_path.iterdir())) == 2:
+            assert 0 < done_s < narration.total_s
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(engine._pipeline, "submit", lambda job: job.segment.index and submit(job))
+        narration = engine._narrate(request, tmp_path)
+        with pytest.raises(KeyboardInterrupt):
+            next(narration.chunks(interrupt))
+    again = engine._narrate(request, tmp_path)
+    list(again.chunks())
+    assert again.num_reused == 2
+
+
 def test_subtitles_keep_text_as_text(tmp_path):
     segments = [TimedText("", 59.9996, 3723.5, "a <b> --> {c} &\n\nd")]
     subtitles.save(tmp_path / "a.vtt", segments)
@@ -138,3 +159,18 @@ def test_subtitles_keep_text_as_text(tmp_path):
 )
 def test_bad_options_are_refused_early(cli, no_model, options, reason):
     cli("say", "Hello.", "-o", "a.wav", *options).assert_failed(2, reason)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/fd")
+def test_a_lexicon_may_come_through_a_pipe(cli, made):
+    source, sink = os.pipe()
+    os.write(sink, b"SQL,sequel\n")
+    os.close(sink)
+    done = cli("say", "Try SQL.", "-o", "a.wav", "--lexicon", f"/dev/fd/{source}", *MINI)
+    os.close(source)
+    assert (done.status, made) == (0, ["Try sequel."])
+
+
+def test_a_raw_text_is_not_held_to_the_normalisers_rules(cli, made):
+    cli("say", "Hi [pause 99s]", "--raw", "-o", "a.wav", *MINI)
+    assert made == ["Hi [pause 99s]"]

@@ -1,6 +1,9 @@
 """Closing, dropping and leaving an engine."""
 
 import gc
+import multiprocessing
+import os
+import queue
 import subprocess
 import sys
 import weakref
@@ -35,6 +38,30 @@ def test_closing_fails_work_in_flight_and_all_that_comes_later(own, voice, monke
     ):
         with pytest.raises(SynthesisError, match="closed"):
             use()
+
+
+def test_closing_wakes_a_stream_that_waits_for_text(own, voice):
+    pieces = queue.SimpleQueue()
+    with ThreadPoolExecutor(1) as pool:
+        streamed = pool.submit(list, own.stream(iter(pieces.get, None), voice))
+        wait_until(lambda: own._fed)
+        own.close()
+        with pytest.raises(SynthesisError, match="closed"):
+            streamed.result()
+    pieces.put(None)
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
+def test_a_forked_process_gets_an_error_rather_than_hangs(own, voice):
+    def speak():
+        with pytest.raises(SynthesisError, match="fork"):
+            own.speak("Hi.", voice)
+
+    child = multiprocessing.get_context("fork").Process(target=speak, daemon=True)
+    child.start()
+    child.join()
+    assert child.exitcode == 0
 
 
 def test_closing_frees_the_networks(own, voice):

@@ -50,6 +50,12 @@ def test_the_reported_seed_repeats_a_take(engine, voice):
     assert_same_take(engine, again, first)
 
 
+def test_a_stream_reports_its_seed_too(cpu_engine, voice):
+    (first,) = cpu_engine.stream("Hello.", voice, sampling=exactly(6))
+    again = cpu_engine.speak("Hello.", voice, sampling=exactly(6), seed=first.seed)
+    assert again.tokens.tolist() == first.tokens.tolist()
+
+
 def test_a_request_in_a_mixed_batch_equals_itself_alone(engine, voice):
     other = engine.voice(recording(0.7, seed=1))
     requests = [
@@ -140,7 +146,7 @@ def test_cancelling_one_task_frees_it_and_spares_another(engine, voice, jobs, mo
 def test_a_model_that_does_not_stop_is_reported(cpu_engine, voice):
     sampling = Sampling(min_tokens=39)  # of the 40 that two tokens of text may take
     (warning,) = cpu_engine.speak("A", voice, speed=4, sampling=sampling, retries=0).warnings
-    assert "did not stop" in warning
+    assert "length limit" in warning
 
 
 def test_speech_too_short_for_its_speed_is_empty(engine, voice):
@@ -165,6 +171,9 @@ def test_mini_warns_once_of_each_thing_that_it_cannot_do(mini, voice):
         ({"speed": float("nan")}, "speed"),
         ({"seed": -1}, "seed"),
         ({"sampling": {}}, "Sampling"),
+        ({"full_mask_ending": np.array([1, 0])}, "full_mask_ending"),
+        ({"raw": "false"}, "raw"),
+        ({"normalize": []}, "normalize"),
         ({"instruction": "x" * 2000}, "instruction"),
     ],
 )

@@ -16,11 +16,11 @@ _BLOCK_BYTES = 1 << 16
 
 
 def read_text(
-    text: str | None, file: Path | None, *, live: bool = False, reading: "Reading | None" = None
+    text: str | None, file: Path | None, *, live: bool = False, reading: "Reading | None"
 ) -> str | Iterator[str]:
     """The whole text; or, if `live`, standard input's pieces once the first word has come.
 
-    A text that cannot be spoken with `reading` is refused here, before a model is loaded.
+    A text that cannot be spoken with `reading` (None for raw) is refused before a model loads.
     """
     if text is not None and file is not None:
         raise InputError("Give either a text or --file, not both.")
@@ -71,7 +71,9 @@ def _once_begun(pieces: Iterator[str], reading: "Reading | None") -> str | Itera
 
 
 def _check_speakable(text: str, reading: "Reading | None") -> None:
-    from vocable.text.reading import Reading
-    from vocable.text.segments import passages
+    from vocable.text.segments import passages, verbatim
 
-    passages(text, reading or Reading())
+    if reading:
+        passages(text, reading)
+    else:
+        verbatim(text)

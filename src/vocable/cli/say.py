@@ -112,8 +112,10 @@ def say(
     sampling = Sampling(
         temperature=temperature, top_k=top_k, top_p=top_p, repetition_penalty=repetition_penalty
     )
-    reading: dict[str, Any] = {"language": language, "lexicon": lexicon, "normalize": normalize}
-    manner: dict[str, Any] = reading | {
+    manner: dict[str, Any] = {
+        "language": language,
+        "lexicon": lexicon,
+        "normalize": normalize,
         "instruction": instruct,
         "speed": speed,
         "seed": 0 if resumable and seed is None else seed,
@@ -131,7 +133,9 @@ def say(
         writing.check_subtitles(subtitle_file, file, reference, lexicon)
     if verify:
         _check_verifiable(streamed)
-    words = read_text(text, file, live=streamed and not raw, reading=Reading(**reading))
+    reading = Reading(language=language, lexicon=lexicon, normalize=normalize)
+    manner["lexicon"] = lexicon and reading.entries  # a pipe can be read only once
+    words = read_text(text, file, live=streamed and not raw, reading=None if raw else reading)
     speaker = choose_voice(voice, reference, reference_text)
 
     from vocable import Engine
@@ -165,7 +169,5 @@ def _check_verifiable(streamed: bool) -> None:
 
 
 def _showing_progress(narration: "Narration") -> Generator["Chunk", None, None]:
-    with progress("Speaking", narration.total_s) as show, closing(narration.chunks()) as chunks:
-        for chunk in chunks:
-            show(narration.done_s)
-            yield chunk
+    with progress("Speaking", narration.total_s) as show:
+        yield from narration.chunks(show)

@@ -32,6 +32,7 @@ class Archive:
         return os.path.isfile(self._path(segment))
 
     def load(self, segment: Segment) -> Piece | None:
+        """A faulty take does not count if more retries are allowed than it had."""
         path = self._path(segment)
         try:
             with safetensors.safe_open(path, "np") as file:
@@ -41,9 +42,12 @@ class Archive:
             intact = notes["sha256"] == _digest(samples) and set(faults) <= EXPLANATIONS.keys()
         except (OSError, KeyError, TypeError, ValueError, safetensors.SafetensorError):
             return None
+        assert segment.checks
+        if not intact or (faults and num_takes <= segment.checks.retries):
+            return None
         with suppress(OSError):
             path.touch()
-        return Piece(samples, tokens.tolist(), True, faults, num_takes) if intact else None
+        return Piece(samples, tokens.tolist(), True, faults, num_takes)
 
     def save(self, segment: Segment, take: Piece) -> None:
         if not self._writable:
@@ -78,7 +82,7 @@ class Archive:
     def _path(self, segment: Segment) -> Path:
         checks = segment.checks
         assert checks
-        how = segment.seed, segment.speed, checks.stops_loops, checks.retries, checks.verify
+        how = segment.seed, segment.speed, checks.stops_loops, checks.verify
         identity = repr([_VERSION, self._model, segment.voice._key, segment.source, how])
         path = self._folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:32]}.take"
         self._used.add(path)

@@ -56,12 +56,18 @@ class Call:
         with self._lock:
             self.closed = True
             for job in self._open:
-                job.cancelled = True
+                job.cancel()
             self._top_up()
 
-    def ready(self) -> bool:
+    def ready(self, within_s: float = 0.0) -> bool:
         """Whether `read` would return at once."""
-        return (self._reading.output if self._reading else self._order).ready()
+        return (self._reading.output if self._reading else self._order).ready(within_s)
+
+    def unread(self) -> list[tuple[Segment, Piece]]:
+        """The takes that are finished, in or out of turn. Not for a stream."""
+        with self._lock:
+            found = [(segment, job.output.peek()) for job, segment in self._open.items()]
+        return [(segment, take) for segment, take in found if isinstance(take, Piece)]
 
     async def wait(self) -> None:
         await (self._reading.output if self._reading else self._order).wait()

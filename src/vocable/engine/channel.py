@@ -1,7 +1,8 @@
 """A queue from one thread to one reader, who may block or await."""
 
 import asyncio
-from concurrent.futures import Future
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
@@ -23,8 +24,21 @@ class Channel(Generic[Item]):
         link, self._tail = self._tail, _link()
         link.set_result((item, self._tail))
 
-    def ready(self) -> bool:
-        return self._head.done()
+    def ready(self, within_s: float = 0.0) -> bool:
+        return self._head.done() or bool(within_s and wait([self._head], within_s).done)
+
+    def peek(self) -> Item | BaseException | None:
+        return self._head.result()[0] if self.ready() else None
+
+    def listen(self, hear: Callable[[Item | BaseException], None]) -> None:
+        """In place of a reader: `hear` is called with each item, on the thread that puts it."""
+
+        def pass_on(link: Future[Any]) -> None:
+            item, following = link.result()
+            hear(item)
+            following.add_done_callback(pass_on)
+
+        self._head.add_done_callback(pass_on)
 
     def get(self) -> Item:
         item, self._head = self._head.result()

@@ -1,6 +1,7 @@
 """Putting a request's takes together: pauses, loudness, dead air and warnings."""
 
 import textwrap
+from functools import partial
 
 import numpy as np
 
@@ -14,17 +15,20 @@ _LOUDNESS_DB = -21.0  # the middle of what audiobook publishers ask for
 
 
 class Editor:
-    def __init__(self, sample_rate: int, *, trims: bool = False, levels: bool = False) -> None:
+    def __init__(
+        self, sample_rate: int, seed: int, *, trims: bool = False, levels: bool = False
+    ) -> None:
         """Trimming and levelling need each take in one piece."""
         self._sample_rate, self._trims, self._levels = sample_rate, trims, levels
-        self._at_start = True
+        self.seed, self._at_start = seed, True
 
     def chunks(self, segment: Segment, piece: Piece) -> list[Chunk]:
         rate, samples, chunks = self._sample_rate, piece.samples, []
+        chunk = partial(Chunk, sample_rate=rate, seed=self.seed, segment=segment.index)
         is_first, self._at_start = self._at_start, piece.last
         if is_first and segment.pause_s:
             silence = np.zeros(round(segment.pause_s * rate), np.float32)
-            chunks.append(Chunk(samples=silence, sample_rate=rate, segment=segment.index))
+            chunks.append(chunk(samples=silence))
         if segment.source is None:
             return chunks
         if self._trims:
@@ -34,10 +38,8 @@ class Editor:
         warnings = list(segment.warnings) if is_first else []
         if piece.faults:
             warnings.append(_describe(segment, piece))
-        speech = Chunk(
+        speech = chunk(
             samples=samples,
-            sample_rate=rate,
-            segment=segment.index,
             text=segment.text,
             written=segment.written,
             tokens=np.array(piece.tokens, np.int32),

@@ -1,5 +1,6 @@
 """The unit of scheduling: one segment on its way from text to audio."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -39,8 +40,9 @@ class Segment:
     index: int
     text: str
     voice: Voice
-    # What the language model continues; a 16 kHz recording; or nothing, for a pause alone.
-    source: Prompt | np.ndarray | None
+    # What the language model continues; a 16 kHz recording; speech tokens; or nothing. A call
+    # takes that for a pause alone, and a pipeline for a question about the voice's features.
+    source: Prompt | np.ndarray | list[int] | None
     seed: int  # 32 bits
     speed: float = 1.0
     full_mask_ending: bool = False
@@ -57,23 +59,31 @@ class Piece(NamedTuple):
     last: bool
     faults: tuple[str, ...] = ()  # these two describe the whole take, and come with its last piece
     num_takes: int = 1
+    features: VoiceFeatures | None = None
 
 
 @dataclass(eq=False)
 class Job:
-    """Its caller reads `output` and may set `cancelled`. The engine owns the rest."""
+    """Its caller reads `output` and may `cancel` it. The engine owns the rest."""
 
     segment: Segment
     playback: "Playback | None"  # None unless streamed
     num_ahead: int  # segments that its caller already has in the engine
     output: Channel[Piece] = field(default_factory=Channel)
     cancelled: bool = False
+    on_cancel: Callable[[], None] | None = None  # may run inside the garbage collector
     rank: int = 0  # among jobs that are not streamed, the lowest goes first
     features: VoiceFeatures = field(init=False)
     tokens: list[int] = field(default_factory=list)
     has_all_tokens: bool = False
     num_rendered: int = 0  # tokens whose audio is made or being made
     looped: bool = False  # whether it was stopped for that
+
+    def cancel(self) -> None:
+        if not self.cancelled:
+            self.cancelled = True
+            if self.on_cancel:
+                self.on_cancel()
 
     def restart(self, segment: Segment) -> None:
         """Become a new job for `segment`, with the same reader, who is now waiting for it."""

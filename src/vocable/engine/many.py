@@ -16,7 +16,6 @@ from vocable.errors import VocableError
 class Started(NamedTuple):
     call: Call
     editor: Editor
-    seed: int
     num_segments: int
 
 
@@ -30,7 +29,7 @@ class _Item:
         """Read what there is, or all. Returns whether the item is complete."""
         if isinstance(self.outcome, VocableError):
             return True
-        call, editor, *_ = self.outcome
+        call, editor, _ = self.outcome
         try:
             while not call.closed and (block or call.ready()):
                 if found := call.read():
@@ -42,7 +41,7 @@ class _Item:
 
     def result(self) -> Speech | VocableError:
         outcome = self.outcome
-        return outcome if isinstance(outcome, VocableError) else join(self.chunks, outcome.seed)
+        return outcome if isinstance(outcome, VocableError) else join(self.chunks)
 
     def close(self) -> None:
         if isinstance(self.outcome, Started):

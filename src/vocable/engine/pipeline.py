@@ -1,14 +1,16 @@
 """The stages that a job passes through, put together on one device."""
 
 import gc
+from functools import partial
 
+import numpy as np
 import torch
 
 from vocable.engine import budget
 from vocable.engine.decoder import Decoder
 from vocable.engine.graphs import Graphs
 from vocable.engine.intake import Intake
-from vocable.engine.job import Job
+from vocable.engine.job import Job, Piece
 from vocable.engine.proofreader import Proofreader
 from vocable.engine.renderer import Renderer
 from vocable.engine.scheduler import Scheduler
@@ -54,9 +56,8 @@ class Pipeline:
         self._worker = Worker(
             Scheduler(self.decoder, self.renderer), launches_quickly=self._is_warm
         )
-        self._intake = Intake(
-            networks.voice_encoder, self._device, self.budget.num_clips, self._worker.submit
-        )
+        forward = partial(_forward, self._worker)
+        self._intake = Intake(networks.voice_encoder, self._device, self.budget.num_clips, forward)
         self._sample_rate = self.renderer.sample_rate
         self.proofreader = Proofreader(self._device, self._sample_rate)
         if self._is_warm:
@@ -66,11 +67,21 @@ class Pipeline:
 
     def submit(self, job: Job) -> None:
         job.output = Takes(job, self._sample_rate, self._worker.submit, self.proofreader)
+        if isinstance(job.segment.source, list):
+            job.tokens, job.has_all_tokens = list(job.segment.source), True
         self._intake.submit(job)
 
-    def close(self) -> None:
-        """Fail whatever is unfinished, and free the device's memory."""
+    def stop(self) -> None:
+        """Fail whatever is unfinished. Any thread may call this; `close` must follow."""
         self._worker.close()
+
+    def wait_until_stopped(self) -> str:
+        """Returns the reason: it was closed, or the device failed."""
+        return self._worker.wait_until_stopped()
+
+    def close(self) -> None:
+        """Stop, and free the device's memory."""
+        self.stop()
         self._intake.close()
         self.proofreader.close()
         del self.networks, self.decoder, self.renderer, self.runners
@@ -85,3 +96,10 @@ class Pipeline:
             torch.cuda.empty_cache()
         if self._capped:
             budget.cap_allocator(self._device, None)
+
+
+def _forward(worker: Worker, job: Job) -> None:
+    if job.segment.source is None and hasattr(job, "features"):
+        job.output.put(Piece(np.zeros(0, np.float32), [], True, features=job.features))
+    else:
+        worker.submit(job)

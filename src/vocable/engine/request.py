@@ -20,6 +20,11 @@ def check_number(name: str, value: object, low: float, high: float, *, whole: bo
         raise InputError(f"{name} must be {kind} from {low} to {high}, not {value!r}.")
 
 
+def _check_switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be true or false, not {value!r}.")
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sampling:
     """How speech tokens are drawn. Whatever is left at None is the model's own choice.
@@ -49,6 +54,8 @@ class Sampling:
         for name, (low, high, whole) in limits.items():
             if (value := getattr(self, name)) is not None:
                 check_number(name, value, low, high, whole=whole)
+        if self.repetition_aware is not None:
+            _check_switch("repetition_aware", self.repetition_aware)
         if self.min_tokens and self.max_tokens and self.min_tokens > self.max_tokens:
             raise InputError("min_tokens must not exceed max_tokens.")
 
@@ -85,6 +92,8 @@ class Request:
     def __post_init__(self) -> None:
         check_number("speed", self.speed, 0.25, 4)
         check_number("retries", self.retries, 0, 10, whole=True)
+        for name in ("full_mask_ending", "normalize", "verify", "raw"):
+            _check_switch(name, getattr(self, name))
         if self.raw and self.lexicon is not None:
             raise InputError("A raw text is not normalised, so it cannot have a lexicon.")
         if self.seed is not None:

@@ -19,6 +19,7 @@ class Chunk:
 
     samples: np.ndarray = field(repr=False)  # float32, mono
     sample_rate: int
+    seed: int  # the request's
     segment: int  # counted from 0
     text: str = ""  # of the whole segment, as spoken
     written: str = ""  # the same, as it was written
@@ -86,7 +87,7 @@ class Timeline:
             self.segments.append(TimedText(chunk.text, start_s, self.duration_s, chunk.written))
 
 
-def join(chunks: Sequence[Chunk], seed: int) -> Speech:
+def join(chunks: Sequence[Chunk]) -> Speech:
     timeline, pieces = Timeline(), [chunk.samples for chunk in chunks]
     for chunk in chunks:
         timeline.add(chunk)
@@ -97,5 +98,5 @@ def join(chunks: Sequence[Chunk], seed: int) -> Speech:
         segments=tuple(timeline.segments),
         warnings=tuple(timeline.warnings),
         faults=tuple(timeline.faults),
-        seed=seed,
+        seed=chunks[0].seed,
     )

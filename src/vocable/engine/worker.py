@@ -34,6 +34,11 @@ class Worker:
         if self._thread is not threading.current_thread():
             self._thread.join()
 
+    def wait_until_stopped(self) -> str:
+        self._thread.join()
+        assert self._stopped
+        return self._stopped
+
     def _serve(self) -> None:
         reason = "The engine is closed."
         try:

@@ -11,8 +11,6 @@ from vocable.text.characters import LATIN, SOFT
 from vocable.text.clean import clean
 from vocable.text.lexicon_file import read_entries
 
-LexiconSource = Mapping[str, str] | str | os.PathLike[str]
-
 _MAX_WRITTEN, _MAX_READING = 100, 300  # characters
 _SPACED = f"[{LATIN}0-9\u0370-\u052f]"  # scripts in which an entry must be a whole word
 _INSIDE_WORD = re.compile(rf"(?<={_SPACED}){_SPACED}|(?<=\d)[.,]\d|(?<=\d[.,])\d")
@@ -72,6 +70,9 @@ class Lexicon:
         return None if any(rest.startswith(after) for rest in rests) else True
 
 
+LexiconSource = Mapping[str, str] | str | os.PathLike[str] | Lexicon
+
+
 def _checked(written: object, reading: object) -> tuple[str, str]:
     if not (isinstance(written, str) and isinstance(reading, str)):
         raise InputError(f"The lexicon's entry {written!r:.60} and its reading must be strings.")
@@ -90,6 +91,8 @@ def load_lexicon(source: LexiconSource | None) -> Lexicon:
     """The same entries, or a file that has not changed, are prepared only once."""
     if source is None:
         return _from_entries(())
+    if isinstance(source, Lexicon):
+        return source
     if isinstance(source, Mapping):
         try:
             return _from_entries(tuple(source.items()))
