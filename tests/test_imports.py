@@ -12,7 +12,8 @@ MAY_IMPORT = {
     "kernels": set(),
     "models": {"kernels", "audio"},
     "engine": {"models", "kernels", "audio", "text"},
-    "bench": {"engine", "models", "kernels", "audio", "text"},
+    "server": {"engine", "audio", "text"},
+    "bench": {"server", "engine", "models", "kernels", "audio", "text"},
 }
 
 

@@ -9,6 +9,7 @@ from vocable.cli.check import check
 from vocable.cli.convert import convert
 from vocable.cli.download import download
 from vocable.cli.say import say
+from vocable.cli.serve import serve
 from vocable.cli.text import text
 from vocable.cli.voices import voices
 
@@ -17,6 +18,7 @@ app.command()(say)
 app.command()(convert)
 app.command()(text)
 app.add_typer(voices, name="voices")
+app.command()(serve)
 app.command()(download)
 app.command()(check)
 app.command()(bench)

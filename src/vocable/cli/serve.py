@@ -1,0 +1,119 @@
+"""`vocable serve`."""
+
+import json
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Option
+
+from vocable.cli import options
+from vocable.errors import InputError
+
+_LIMITS = "Limits"
+
+
+def _port(protocol: str) -> Any:
+    return Option(min=0, max=65535, metavar="PORT", help=f"For {protocol}. 0 takes a free one.")
+
+
+def serve(
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Where to listen. 0.0.0.0 opens it to the network.")
+    ] = "127.0.0.1",
+    http_port: Annotated[int, _port("Triton's and OpenAI's routes, and the page")] = 8000,
+    grpc_port: Annotated[int, _port("Triton's gRPC")] = 8001,
+    metrics_port: Annotated[int, _port("Prometheus")] = 8002,
+    api_key: Annotated[
+        str | None,
+        Option(metavar="KEY", envvar="VOCABLE_API_KEY", help="Require this bearer token."),
+    ] = None,
+    voice: options.VoiceName = None,
+    max_characters: Annotated[
+        int, Option(metavar="N", help="The longest text.", rich_help_panel=_LIMITS)
+    ] = 4096,
+    max_requests: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Refuse requests beyond N at once. Default: 256 for each GPU, 16 on a CPU.",
+            rich_help_panel=_LIMITS,
+        ),
+    ] = None,
+    drain_seconds: Annotated[
+        int,
+        Option(
+            min=0,
+            max=86_400,
+            metavar="S",
+            help="After SIGTERM or Ctrl-C, how long open requests may go on.",
+            rich_help_panel=_LIMITS,
+        ),
+    ] = 25,
+    model: options.Model = None,
+    llm: options.Llm = None,
+    device: options.Device = None,
+    devices: Annotated[
+        str | None,
+        Option(
+            metavar="LIST",
+            help="Run an engine on each: 'all' GPUs, or a list such as 0,1 or cuda:0,cuda:1.",
+            rich_help_panel="Model",
+        ),
+    ] = None,
+    dtype: options.Dtype = None,
+    gpu_memory: options.GpuMemory = None,
+) -> None:
+    """Serve Triton's protocols, OpenAI's speech route, a WebSocket and a web page."""
+    import asyncio
+
+    from vocable.server import run
+    from vocable.server.settings import Settings
+
+    if not host:
+        raise InputError("--host is empty; 0.0.0.0 means every address.")
+    settings = Settings(
+        voice=Settings.voice if voice is None else voice,
+        api_key=api_key,
+        max_characters=max_characters,
+        max_requests=max_requests,
+    )
+    shared = {"model": model, "llm": llm, "dtype": dtype, "gpu_memory": gpu_memory}
+    engines = [shared | {"device": name} for name in _device_names(device, devices)]
+    ports = run.Ports(http_port, grpc_port, metrics_port)
+    with _logging_requests():
+        asyncio.run(run.serve(host, ports, engines, settings, drain_seconds, _announce))
+
+
+def _device_names(device: str | None, devices: str | None) -> list[str | None]:
+    if devices is None:
+        return [device]
+    if device is not None:
+        raise InputError("Give either --device or --devices, not both.")
+    names = devices.lower().replace(",", " ").split()
+    if names == ["all"]:
+        import torch
+
+        names = [str(index) for index in range(torch.cuda.device_count())]
+    if not names:
+        raise InputError(f"--devices {devices!r} finds no device on this machine.")
+    return [f"cuda:{name}" if name.isdecimal() else name for name in names]
+
+
+def _announce(addresses: dict[str, str]) -> None:
+    logging.getLogger("vocable").info("Loading; the page will be at http://%s", addresses["http"])
+    print(json.dumps(addresses), flush=True)
+
+
+@contextmanager
+def _logging_requests() -> Iterator[None]:
+    logger, handler = logging.getLogger("vocable"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+    handlers, level, logger.handlers = logger.handlers, logger.level, [handler]
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.handlers = handlers
+        logger.setLevel(level)

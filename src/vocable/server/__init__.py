@@ -1,0 +1,1 @@
+"""The server: public protocols in this process, and an engine in another for each device."""

@@ -1,0 +1,40 @@
+"""What the server counts, in Prometheus's form."""
+
+from collections.abc import Callable
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+_SECONDS = (0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30, 60)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        self.requests = Counter(
+            "vocable_requests",
+            "Requests that have ended. The status is HTTP's, and 499 if the client left.",
+            ["protocol", "status"],
+            registry=registry,
+        )
+        self.duration = Histogram(
+            "vocable_request_seconds",
+            "From admitting a request to its end.",
+            ["protocol"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.first_audio = Histogram(
+            "vocable_first_audio_seconds",
+            "From admitting a streamed request to its first audio.",
+            ["protocol"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.audio = Counter("vocable_audio_seconds", "Audio made.", registry=registry)
+        self.faults = Counter(
+            "vocable_faults", "Failed checks in audio that was sent.", ["kind"], registry=registry
+        )
+
+    def watch(self, name: str, meaning: str, read: Callable[[], float]) -> None:
+        Gauge(name, meaning, registry=self.registry).set_function(read)

@@ -1,0 +1,102 @@
+"""What every protocol shares: readiness, the key, admission, the log and draining."""
+
+import asyncio
+import hmac
+import logging
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from http import HTTPStatus
+
+from vocable.engine.speaker import Speaker
+from vocable.server.metrics import Metrics
+from vocable.server.refusals import RefusalError, status_of
+from vocable.server.settings import Settings
+from vocable.server.visit import Visit
+
+_CLIENT_LEFT = 499
+_PLAIN_ID = re.compile(r"[\w.:-]{1,128}", re.ASCII)
+
+log = logging.getLogger("vocable")
+
+
+def request_id(offered: str | None = None) -> str:
+    """The client's own, if it is fit for a log and a header."""
+    return offered if offered and _PLAIN_ID.fullmatch(offered) else secrets.token_hex(8)
+
+
+class Service:
+    """Use it from one event loop."""
+
+    def __init__(self, settings: Settings, is_live: Callable[[], bool] = lambda: True) -> None:
+        self.settings, self.metrics, self.is_live = settings, Metrics(), is_live
+        self._speaker: Speaker | None = None
+        self._capacity = self._num_open = 0
+        self.draining, self._idle = asyncio.Event(), asyncio.Event()
+        self._idle.set()
+        self.metrics.watch("vocable_open_requests", "Being served.", lambda: self._num_open)
+        self.metrics.watch("vocable_ready", "1 if the server is ready.", self.is_ready)
+
+    def open(self, speaker: Speaker, capacity: int) -> None:
+        """Start to admit requests: as many at once as the settings say, or else `capacity`."""
+        self._speaker, self._capacity = speaker, self.settings.max_requests or capacity
+
+    def is_ready(self) -> bool:
+        return bool(self._speaker) and self.is_live() and not self.draining.is_set()
+
+    def authorise(self, authorization: str | None) -> None:
+        """Check the value of an `Authorization` header."""
+        if key := self.settings.api_key:
+            scheme, _, given = (authorization or "").partition(" ")
+            offered = given.strip().encode(errors="replace")
+            if not (hmac.compare_digest(offered, key.encode()) and scheme.lower() == "bearer"):
+                message = "The API key is missing or wrong: send 'Authorization: Bearer KEY'."
+                raise RefusalError(HTTPStatus.UNAUTHORIZED, message)
+
+    @contextmanager
+    def admit(self, protocol: str, id: str) -> Iterator[Visit]:
+        """Hold a place for one request, or refuse at once. Errors pass through, and are counted."""
+        status, visit = _CLIENT_LEFT, None
+        try:
+            visit = Visit(protocol, id, self._take_place(), self.settings, self.metrics)
+            yield visit
+            status = HTTPStatus.OK
+        except ConnectionError:
+            raise
+        except Exception as error:
+            status = status_of(error)
+            raise
+        finally:
+            self._record(protocol, id, status, visit)
+
+    async def drain(self, patience_s: float) -> None:
+        """Refuse new requests, and wait for the open ones."""
+        self.draining.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._idle.wait(), patience_s)
+
+    def _take_place(self) -> Speaker:
+        if self.draining.is_set():
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is shutting down.")
+        if not self._speaker:
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The model is still loading.")
+        if self._num_open >= self._capacity:
+            message = f"The server is at its limit of {self._capacity} requests: try again soon."
+            raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, message)
+        self._num_open += 1
+        self._idle.clear()
+        return self._speaker
+
+    def _record(self, protocol: str, id: str, status: int, visit: Visit | None) -> None:
+        self.metrics.requests.labels(protocol, int(status)).inc()
+        elapsed_s = audio_s = 0.0
+        if visit:
+            elapsed_s, audio_s = time.monotonic() - visit.started_at, visit.audio_s
+            self.metrics.duration.labels(protocol).observe(elapsed_s)
+            self._num_open -= 1
+            if not self._num_open:
+                self._idle.set()
+        line = "request=%s protocol=%s status=%d elapsed_s=%.3f audio_s=%.2f"
+        log.info(line, id, protocol, status, elapsed_s, audio_s)

@@ -1,0 +1,26 @@
+"""What the operator chooses, and the limits that clients meet."""
+
+from dataclasses import dataclass
+
+from vocable.engine.request import check_number
+from vocable.engine.saved.names import BUILT_IN
+from vocable.errors import InputError
+
+MAX_BODY_BYTES = 64 << 20  # as Triton's; its JSON clients send 300 kB for each second of a clip
+BODY_TIMEOUT_S = 60
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    voice: str = BUILT_IN[0]  # for requests without one
+    api_key: str | None = None
+    max_characters: int = 4096  # in one request's text
+    max_requests: int | None = None  # at once; by default, what the devices can keep up with
+
+    def __post_init__(self) -> None:
+        check_number("The limit on characters", self.max_characters, 1, 1_000_000, whole=True)
+        if self.max_requests is not None:
+            check_number("The limit on requests", self.max_requests, 1, 100_000, whole=True)
+        key = self.api_key
+        if key is not None and not (key and all("!" <= letter <= "~" for letter in key)):
+            raise InputError("An API key must be printable ASCII, without spaces, and not empty.")

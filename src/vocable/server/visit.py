@@ -1,0 +1,84 @@
+"""One admitted request: its way to the engine, and what is noted of it."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterable
+from contextlib import aclosing
+from dataclasses import replace
+from http import HTTPStatus
+
+import numpy as np
+
+from vocable.engine.request import Request
+from vocable.engine.speaker import Speaker
+from vocable.engine.speech import Chunk, Speech
+from vocable.engine.voice import Voice, named_voice, open_voice
+from vocable.errors import InputError
+from vocable.server.metrics import Metrics
+from vocable.server.refusals import RefusalError
+from vocable.server.settings import Settings
+
+log = logging.getLogger("vocable")
+
+
+class Visit:
+    """Protocols reach voices only through this, so nothing a client names is taken for a path."""
+
+    def __init__(
+        self, protocol: str, id: str, speaker: Speaker, settings: Settings, metrics: Metrics
+    ) -> None:
+        self.protocol, self.id, self.speaker = protocol, id, speaker
+        self._settings, self._metrics = settings, metrics
+        self.started_at, self.audio_s = time.monotonic(), 0.0
+
+    async def named_voice(self, name: str | None = None) -> Voice:
+        """A built-in or saved voice; without a name, the server's own."""
+        return await asyncio.to_thread(named_voice, name or self._settings.voice)
+
+    async def cloned_voice(
+        self, audio: bytes | tuple[np.ndarray, int], transcript: str | None = None
+    ) -> Voice:
+        """From a file's bytes, or from samples and their rate."""
+        assert isinstance(audio, bytes | tuple)
+        return await asyncio.to_thread(open_voice, audio, transcript)
+
+    async def speak(self, request: Request) -> Speech:
+        speech = await self.speaker.aspeak(self._checked(request))
+        self._note(speech)
+        return speech
+
+    async def stream(
+        self, request: Request, pieces: AsyncIterable[str] | None = None
+    ) -> AsyncGenerator[Chunk, None]:
+        """Close it to cancel the work. `pieces` replace the text, and their caller limits them."""
+        request = self._checked(request)
+        if pieces is None:
+            chunks = self.speaker.astream(request)
+        else:
+            options = {name: value for name, value in vars(request).items() if name != "text"}
+            chunks = self.speaker.astream(pieces, **options)
+        async with aclosing(chunks):
+            async for chunk in chunks:
+                if len(chunk.samples) and not self.audio_s:
+                    waited_s = time.monotonic() - self.started_at
+                    self._metrics.first_audio.labels(self.protocol).observe(waited_s)
+                self._note(chunk)
+                yield chunk
+
+    def _checked(self, request: Request) -> Request:
+        if isinstance(request.lexicon, str):
+            raise InputError("A lexicon must be a mapping from words to their readings.")
+        most = self._settings.max_characters
+        if isinstance(request.text, str) and len(request.text) > most:
+            raise RefusalError(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The text has over {most} characters."
+            )
+        return request if request.voice else replace(request, voice=self._settings.voice)
+
+    def _note(self, audio: Speech | Chunk) -> None:
+        self.audio_s += audio.duration_s
+        self._metrics.audio.inc(audio.duration_s)
+        for fault in audio.faults:
+            self._metrics.faults.labels(fault).inc()
+            log.warning("request=%s fault=%s", self.id, fault)

@@ -1,0 +1,95 @@
+"""What the HTTP routes share: request ids, the key, bodies and the shapes of errors."""
+
+import asyncio
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from vocable.errors import InputError
+from vocable.server.refusals import RefusalError, explain, status_of
+from vocable.server.service import Service, request_id
+from vocable.server.settings import BODY_TIMEOUT_S, MAX_BODY_BYTES
+
+SERVICE = web.AppKey("service", Service)
+_REQUEST_ID = "vocable.id"
+
+_Route = TypeVar("_Route", bound=Callable[..., object])
+_keyless: set[object] = set()
+
+
+def keyless(handler: _Route) -> _Route:
+    """Marks a route that is open without the API key, or that checks the key itself."""
+    _keyless.add(handler)
+    return handler
+
+
+async def read_body(request: web.Request) -> bytes:
+    """Call it once the request is admitted, so that the limit on requests bounds memory too."""
+    too_large = RefusalError(
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The body has over {MAX_BODY_BYTES >> 20} MiB."
+    )
+    if (request.content_length or 0) > MAX_BODY_BYTES:
+        raise too_large
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_S):
+            return await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise too_large from None
+    except TimeoutError:
+        message = f"The body did not arrive within {BODY_TIMEOUT_S} s."
+        raise RefusalError(HTTPStatus.REQUEST_TIMEOUT, message) from None
+    except web.RequestPayloadError:
+        raise InputError("The body is not encoded as its headers say.") from None
+
+
+@web.middleware
+async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """A route that fails after it has begun to answer must abort the connection itself."""
+    service = request.app[SERVICE]
+    try:
+        if not service.settings.api_key:
+            _check_origin(request)
+        if request.match_info.handler not in _keyless:
+            service.authorise(request.headers.get("Authorization"))
+        return await handler(request)
+    except web.HTTPError as error:
+        return _refuse(request, RefusalError(HTTPStatus(error.status), f"{error.reason}."))
+    except ConnectionError:
+        return web.Response()  # nobody is left to read it
+    except Exception as error:
+        return _refuse(request, error)
+
+
+def id_of(request: web.Request) -> str:
+    if _REQUEST_ID not in request:
+        request[_REQUEST_ID] = request_id(request.headers.get("X-Request-Id"))
+    return request[_REQUEST_ID]
+
+
+async def add_request_id(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers["X-Request-Id"] = id_of(request)
+
+
+def _check_origin(request: web.Request) -> None:
+    """Without a key, any page that the operator's browser opens could use the server."""
+    origin, own = request.headers.get("Origin"), request.headers.get("X-Forwarded-Host")
+    if origin is not None and origin.partition("://")[2] not in (request.host, own):
+        message = "Pages of other sites may use this server only if it has an API key."
+        raise RefusalError(HTTPStatus.FORBIDDEN, message)
+
+
+def _refuse(request: web.Request, error: Exception) -> web.Response:
+    status, message = status_of(error), explain(error)
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    as_openai = {"message": message, "type": kind, "param": None, "code": status.name.lower()}
+    response = web.json_response(
+        {"error": message if request.path.startswith("/v2") else as_openai}, status=status
+    )
+    if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
+        response.headers["Retry-After"] = "1"
+    if status == HTTPStatus.UNAUTHORIZED:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response

@@ -1,0 +1,73 @@
+"""A real `vocable serve` on loopback, in a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.engine.helpers import PATIENCE_S, wait_until
+
+_DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Server:
+    """`http`, `grpc` and `metrics` are "host:port". Its voices and its log are under `folder`."""
+
+    def __init__(self, folder, *options, key=None, model="mini"):
+        self.home, self._log, self.key = Path(folder) / "home", Path(folder) / "server.log", key
+        command = [sys.executable, "-m", "vocable", "serve", "--model", str(model)]
+        command += [f"--{kind}-port=0" for kind in ("http", "grpc", "metrics")]
+        command += [] if "--devices" in options else ["--device", "cpu"]
+        environment = os.environ | {"VOCABLE_HOME": str(self.home), "VOCABLE_API_KEY": key or ""}
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [*command, *map(str, options)], stdout=subprocess.PIPE, stderr=log, env=environment
+            )
+        line = self.process.stdout.readline()
+        assert line, self.log
+        self.http, self.grpc, self.metrics = map(json.loads(line).get, ("http", "grpc", "metrics"))
+        self.url = f"http://{self.http}"
+
+    def __enter__(self):
+        wait_until(lambda: self.process.poll() is not None or self.metric("vocable_ready"))
+        assert self.process.poll() is None, self.log
+        return self
+
+    def __exit__(self, *_):
+        self.process.terminate()
+        try:
+            self.process.communicate(timeout=PATIENCE_S)
+        finally:
+            self.process.kill()
+        assert "Traceback" not in self.log, self.log
+
+    @property
+    def log(self):
+        return self._log.read_text(encoding="utf-8")
+
+    def request(self, path, body=None, *, method=None, headers=None, address=None):
+        """The response, whatever its status. A `body` that is not bytes is sent as JSON."""
+        data = body if isinstance(body, bytes | None) else json.dumps(body).encode()
+        own = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        url = f"http://{address or self.http}{path}"
+        try:
+            asked = urllib.request.Request(url, data, own | (headers or {}), method=method)
+            return _DIRECT.open(asked, timeout=PATIENCE_S)
+        except urllib.error.HTTPError as refusal:
+            return refusal
+
+    def metric(self, name, **labels):
+        """The sum of the samples with that name and those labels."""
+        with self.request("/metrics", address=self.metrics) as response:
+            families = text_string_to_metric_families(response.read().decode())
+        samples = (sample for family in families for sample in family.samples)
+        wanted = {label: str(value) for label, value in labels.items()}.items()
+        return sum(s.value for s in samples if s.name == name and wanted <= s.labels.items())
+
+    def wait_until_idle(self):
+        gauges = "vocable_open_requests", "vocable_open_segments"
+        wait_until(lambda: not any(map(self.metric, gauges)))
