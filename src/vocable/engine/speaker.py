@@ -22,10 +22,9 @@ from vocable.engine.prompts import Prompts
 from vocable.engine.request import Request, Sampling
 from vocable.engine.script import Script
 from vocable.engine.speech import Chunk, Speech, join
-from vocable.engine.voice import MIN_CLIP_S, Voice, open_voice
+from vocable.engine.voice import MAX_RECORDING_S, MIN_CLIP_S, Voice, open_voice
 from vocable.errors import InputError, SynthesisError, VocableError
 
-_MAX_RECORDING_S = 3600
 _Pieces = Iterable[str] | AsyncIterable[str]
 
 
@@ -159,7 +158,7 @@ class Speaker(ABC):
     ) -> Speech:
         """Say a recording of up to an hour again in another voice, with the same timing."""
         script = self._script(Request("", voice, speed=speed, seed=seed))
-        recording = load_clip(audio, min_duration_s=MIN_CLIP_S, max_duration_s=_MAX_RECORDING_S)
+        recording = load_clip(audio, min_duration_s=MIN_CLIP_S, max_duration_s=MAX_RECORDING_S)
         chunks = _chunks(
             self._start(script.repeat(recording)), Editor(self.sample_rate, script.seed)
         )
