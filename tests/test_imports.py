@@ -14,6 +14,7 @@ MAY_IMPORT = {
     "engine": {"models", "kernels", "audio", "text"},
     "server": {"engine", "audio", "text"},
     "bench": {"server", "engine", "models", "kernels", "audio", "text"},
+    "export": {"server", "engine", "models", "kernels", "audio", "text"},
 }
 
 

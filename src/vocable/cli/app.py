@@ -8,6 +8,7 @@ from vocable.cli.bench import bench
 from vocable.cli.check import check
 from vocable.cli.convert import convert
 from vocable.cli.download import download
+from vocable.cli.export import export
 from vocable.cli.say import say
 from vocable.cli.serve import serve
 from vocable.cli.text import text
@@ -19,6 +20,7 @@ app.command()(convert)
 app.command()(text)
 app.add_typer(voices, name="voices")
 app.command()(serve)
+app.add_typer(export, name="export")
 app.command()(download)
 app.command()(check)
 app.command()(bench)
