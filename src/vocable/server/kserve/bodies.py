@@ -1,0 +1,81 @@
+"""The bodies of an HTTP inference: JSON, perhaps followed by raw tensors.
+
+The json module holds the interpreter until it is done, so here it is made to work in short steps.
+"""
+
+import json
+import re
+from typing import Any
+
+import numpy as np
+
+from vocable.errors import InputError
+from vocable.server.kserve.models import Answer, Inference
+from vocable.server.kserve.signatures import VERSION, Signature
+from vocable.server.kserve.tensors import Tensor, datatype_of
+
+JSON_LENGTH = "Inference-Header-Content-Length"
+_STEP = 4096
+_KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", int: "an integer"}
+
+
+def decode(model: Signature, body: bytes, json_length: str | None) -> tuple[Inference, bool]:
+    """The request, and whether it wants its output in binary."""
+    json_length = str(len(body)) if json_length is None else json_length
+    if not re.fullmatch("[0-9]{1,10}", json_length) or (end := int(json_length)) > len(body):
+        raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
+    try:
+        asked = json.loads(body[:end], parse_float=lambda s: float(s), parse_int=lambda s: int(s))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not JSON: {error}.") from None
+    tensors = []
+    for one in _field(asked, "inputs", []):
+        size, content = (
+            _field(_field(one, "parameters", {}), "binary_data_size", -1),
+            one.get("data"),
+        )
+        if size >= 0:
+            content, end = memoryview(body)[end : end + size], end + size
+        tensors.append(Tensor(one.get("name"), one.get("datatype"), one.get("shape"), content))
+    if end != len(body):
+        raise InputError("The inputs' binary_data_size do not add up to what follows the JSON.")
+    parameters, outputs = _field(asked, "parameters", {}), _field(asked, "outputs", [])
+    binary = _field(parameters, "binary_data_output", False)
+    for one in outputs:
+        binary = _field(_field(one, "parameters", {}), "binary_data", binary)
+    names = [one.get("name") for one in outputs]
+    return Inference(model, _field(asked, "id", ""), tensors, names, parameters), binary
+
+
+def encode(asked: Inference, answer: Answer, binary: bool) -> tuple[bytes, dict[str, str]]:
+    """The body and its headers."""
+    array = answer.array
+    output = {"name": asked.model.output.name, "datatype": datatype_of(array), "shape": array.shape}
+    output |= {"parameters": {"binary_data_size": array.nbytes}} if binary else {"data": []}
+    notes = {"id": asked.id, "parameters": answer.parameters}
+    notes = {name: note for name, note in notes.items() if note}
+    about = {"model_name": asked.model.name, "model_version": VERSION}
+    head = json.dumps(about | notes | {"outputs": [output]}).encode()
+    if binary:
+        headers = {"Content-Type": "application/octet-stream", JSON_LENGTH: str(len(head))}
+        return head + array.tobytes(), headers
+    before, _, after = head.rpartition(b"[]")
+    return b"%b[%b]%b" % (before, _listed(array.ravel()), after), {
+        "Content-Type": "application/json"
+    }
+
+
+def _listed(values: np.ndarray) -> bytes:
+    parts = (values[start : start + _STEP].tolist() for start in range(0, len(values), _STEP))
+    return b",".join(json.dumps(part, separators=(",", ":"))[1:-1].encode() for part in parts)
+
+
+def _field(owner: Any, name: str, default: Any) -> Any:
+    """The field, which must be of its default's type."""
+    if not isinstance(owner, dict):
+        raise InputError("The request and each of its inputs and outputs must be a JSON object.")
+    if (value := owner.get(name)) is None:
+        return default
+    if type(value) is not type(default):
+        raise InputError(f"{name} must be {_KINDS[type(default)]}.")
+    return value

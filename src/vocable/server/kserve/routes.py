@@ -1,0 +1,86 @@
+"""KServe v2 over HTTP."""
+
+import asyncio
+import zlib
+from http import HTTPStatus
+
+from aiohttp import web
+
+from vocable.server.kserve import bodies
+from vocable.server.kserve.models import Answer, Models
+from vocable.server.kserve.signatures import Signature, find
+from vocable.server.web import SERVICE, id_of, keyless, read_body
+
+_MODELS = web.AppKey("models", Models)
+_WINDOW_BITS = {"gzip": 31, "deflate": 15}
+
+
+def add_routes(app: web.Application, models: Models) -> None:
+    app[_MODELS] = models
+    app.router.add_get("/v2", _server_metadata)
+    app.router.add_get("/v2/health/live", _live)
+    app.router.add_get("/v2/health/ready", _ready)
+    app.router.add_get("/v2/models/stats", _statistics)
+    for model in ("/v2/models/{name}", "/v2/models/{name}/versions/{version}"):
+        app.router.add_get(model, _metadata)
+        app.router.add_get(f"{model}/ready", _ready)
+        app.router.add_get(f"{model}/config", _config)
+        app.router.add_get(f"{model}/stats", _statistics)
+        app.router.add_post(f"{model}/infer", _infer)
+
+
+def _model(request: web.Request) -> Signature:
+    return find(**request.match_info)
+
+
+def _verdict(is_good: bool) -> web.Response:
+    return web.Response(status=HTTPStatus.OK if is_good else HTTPStatus.BAD_REQUEST)
+
+
+@keyless
+async def _live(request: web.Request) -> web.Response:
+    return _verdict(request.app[SERVICE].is_live())
+
+
+@keyless
+async def _ready(request: web.Request) -> web.Response:
+    if request.match_info:
+        _model(request)
+    return _verdict(request.app[SERVICE].is_ready())
+
+
+async def _server_metadata(request: web.Request) -> web.Response:
+    return web.json_response(request.app[_MODELS].metadata())
+
+
+async def _metadata(request: web.Request) -> web.Response:
+    return web.json_response(_model(request).metadata())
+
+
+async def _config(request: web.Request) -> web.Response:
+    return web.json_response(_model(request).config())
+
+
+async def _statistics(request: web.Request) -> web.Response:
+    return web.json_response(request.app[_MODELS].statistics(**request.match_info))
+
+
+async def _infer(request: web.Request) -> web.Response:
+    response = web.Response()
+    accepted = request.headers.get("Accept-Encoding", "").replace(",", " ").split()
+    coding = next((name for name in _WINDOW_BITS if name in accepted), None)
+
+    async def send(answer: Answer) -> None:
+        body, headers = await asyncio.to_thread(bodies.encode, asked, answer, binary)
+        if coding:
+            body = await asyncio.to_thread(zlib.compress, body, 1, _WINDOW_BITS[coding])
+            headers["Content-Encoding"] = coding
+        response.body = body
+        response.headers.update(headers)
+
+    with request.app[SERVICE].admit("triton-http", id_of(request)) as visit:
+        model, json_length = _model(request), request.headers.get(bodies.JSON_LENGTH)
+        body = await read_body(request)
+        asked, binary = await asyncio.to_thread(bodies.decode, model, body, json_length)
+        await request.app[_MODELS].infer(visit, asked, send)
+    return response

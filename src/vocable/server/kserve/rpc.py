@@ -1,0 +1,113 @@
+"""KServe v2 over gRPC."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from http import HTTPStatus
+from typing import Any
+
+import grpc
+from google.protobuf.json_format import ParseDict
+
+from vocable.server.kserve import messages, wire
+from vocable.server.kserve.models import Answer, Models
+from vocable.server.kserve.signatures import find
+from vocable.server.kserve.stream import Stream
+from vocable.server.refusals import RefusalError
+from vocable.server.service import request_id
+from vocable.server.settings import BODY_TIMEOUT_S, MAX_BODY_BYTES
+
+_FAREWELL_S = 1.0  # for answers that are complete to leave
+_OPTIONS = {"grpc.max_receive_message_length": MAX_BODY_BYTES, "grpc.so_reuseport": 0}
+_KEYLESS = "ServerLive", "ServerReady", "ModelReady"
+_QUESTIONS: dict[str, Callable[[Models, Any], dict[str, Any]]] = {
+    "ServerLive": lambda models, _: {"live": models.service.is_live()},
+    "ServerReady": lambda models, _: {"ready": models.service.is_ready()},
+    "ServerMetadata": lambda models, _: models.metadata(),
+    "ModelReady": lambda models, of: {"ready": _exists(of) and models.service.is_ready()},
+    "ModelMetadata": lambda _, of: find(of.name, of.version).metadata(),
+    "ModelConfig": lambda _, of: {"config": find(of.name, of.version).config()},
+    "ModelStatistics": lambda models, of: models.statistics(of.name, of.version),
+}
+
+
+@asynccontextmanager
+async def serving_grpc(models: Models, address: str) -> AsyncIterator[int]:
+    """Listen at "host:port" and yield the port. Raises OSError if it cannot be had."""
+    methods: dict[str, Any] = {name: partial(_tell, name) for name in _QUESTIONS}
+    methods |= {"ModelInfer": _infer, "ModelStreamInfer": _stream}
+    handlers = {name: _handler(models, name, method) for name, method in methods.items()}
+    server = grpc.aio.server(
+        handlers=[grpc.method_handlers_generic_handler(messages.SERVICE, handlers)],
+        options=list(_OPTIONS.items()),
+    )
+    try:
+        port = server.add_insecure_port(address)
+    except RuntimeError:
+        raise OSError("The address is in use or not available") from None
+    await server.start()
+    try:
+        yield port
+    finally:
+        await server.stop(_FAREWELL_S)
+
+
+def _handler(models: Models, name: str, method: Callable[[Models, Any], Awaitable[None]]) -> Any:
+    """On the wire a unary call is a stream of one. As one, its key is checked before it is read."""
+
+    async def handle(_: Any, context: Any) -> None:
+        try:
+            if name not in _KEYLESS:
+                models.service.authorise(_header(context, "authorization"))
+            await method(models, context)
+        except (ConnectionError, grpc.aio.BaseError):
+            pass  # nobody is left to tell
+        except Exception as error:
+            code, reason = wire.refusal(error)
+            context.set_code(code)
+            context.set_details(reason)
+
+    return grpc.stream_stream_rpc_method_handler(handle)
+
+
+def _header(context: Any, name: str) -> str | None:
+    return dict(context.invocation_metadata()).get(name)
+
+
+def _exists(model: Any) -> bool:
+    try:
+        return bool(find(model.name, model.version))
+    except RefusalError:
+        return False
+
+
+async def _receive(context: Any, kind: str) -> Any:
+    try:
+        async with asyncio.timeout(BODY_TIMEOUT_S):
+            return wire.parse(kind, await context.read())
+    except TimeoutError:
+        message = f"The request did not arrive within {BODY_TIMEOUT_S} s."
+        raise RefusalError(HTTPStatus.REQUEST_TIMEOUT, message) from None
+
+
+async def _tell(name: str, models: Models, context: Any) -> None:
+    facts = _QUESTIONS[name](models, await _receive(context, f"{name}Request"))
+    await context.write(ParseDict(facts, messages.TYPES[f"{name}Response"]()).SerializeToString())
+
+
+async def _infer(models: Models, context: Any) -> None:
+    async def keep(answer: Answer) -> None:
+        responses.append(wire.encode(message, answer, {}).SerializeToString())
+
+    responses: list[bytes] = []
+    message = await _receive(context, "ModelInferRequest")
+    id = request_id(_header(context, "x-request-id") or message.id)
+    context.set_trailing_metadata([("x-request-id", id)])
+    with models.service.admit(wire.PROTOCOL, id) as visit:
+        await models.infer(visit, await asyncio.to_thread(wire.decode, message), keep)
+    await context.write(responses[0])  # a slow reader holds no place
+
+
+async def _stream(models: Models, context: Any) -> None:
+    await Stream(models, context).serve()

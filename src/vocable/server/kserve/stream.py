@@ -1,0 +1,71 @@
+"""One `ModelStreamInfer` call. Its requests run side by side, and fail one by one."""
+
+import asyncio
+from http import HTTPStatus
+from typing import Any
+
+import grpc
+
+from vocable.server.kserve import wire
+from vocable.server.kserve.messages import FINAL, WANTS_ENDING, ModelStreamInferResponse
+from vocable.server.kserve.models import Answer, Models
+from vocable.server.refusals import RefusalError
+from vocable.server.service import request_id
+from vocable.server.settings import BODY_TIMEOUT_S
+
+
+class Stream:
+    def __init__(self, models: Models, context: Any) -> None:
+        self._models, self._context = models, context
+        self._writing, self._ending = asyncio.Lock(), asyncio.Lock()
+
+    async def serve(self) -> None:
+        """Until the client has no more to ask and has had its answers, or is gone."""
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                while (raw := await self._context.read()) is not grpc.aio.EOF:
+                    tasks.create_task(self._answer(wire.parse("ModelInferRequest", raw)))
+                    del raw  # an idle stream keeps nothing
+                    async with self._ending:  # it holds no place, so unread ones must not pile up
+                        pass
+        except ExceptionGroup as group:
+            raise group.exceptions[0] from None
+
+    async def _answer(self, message: Any) -> None:
+        async def send(answer: Answer) -> None:
+            await self._write(wire.encode(message, answer, {FINAL: not asked.model.decoupled}))
+
+        ending: dict[str, Any] = {FINAL: True}
+        try:
+            with self._models.service.admit(wire.PROTOCOL, request_id(message.id)) as visit:
+                asked = await asyncio.to_thread(wire.decode, message)
+                await self._models.infer(visit, asked, send, streamed=True)
+            if not asked.model.decoupled:
+                return
+        except (ConnectionError, _UnreadError):
+            raise
+        except Exception as error:
+            code, reason = wire.refusal(error)
+            ending["error"] = f"{code.name}: {reason}"
+        async with self._ending:
+            response = wire.encode(message, None, ending)
+            if "error" in ending:
+                await self._write(response, ending["error"])
+            # tritonclient hides which request an error belongs to, so a failure gets this too.
+            if message.parameters[WANTS_ENDING].bool_param:
+                await self._write(response)
+
+    async def _write(self, response: Any, error: str = "") -> None:
+        outer = ModelStreamInferResponse(error_message=error, infer_response=response)
+        try:
+            async with self._writing, asyncio.timeout(BODY_TIMEOUT_S):
+                await self._context.write(outer.SerializeToString())
+        except TimeoutError:
+            message = f"The stream was not read for {BODY_TIMEOUT_S} s."
+            raise _UnreadError(HTTPStatus.REQUEST_TIMEOUT, message) from None
+        except grpc.aio.BaseError:
+            raise ConnectionResetError from None
+
+
+class _UnreadError(RefusalError):
+    """It ends the whole stream."""

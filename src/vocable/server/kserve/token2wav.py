@@ -1,0 +1,68 @@
+"""Speech tokens to audio, whole or in chunks."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from vocable.engine import stages
+from vocable.engine.request import MAX_SPEECH_TOKENS, check_number
+from vocable.engine.saved.contents import NUM_CODES, checked_features
+from vocable.engine.voice import Voice
+from vocable.errors import InputError
+from vocable.server.kserve.signatures import PROMPT, TOKEN_BASE
+from vocable.server.kserve.tails import TOKEN_SAMPLES, Tails
+from vocable.server.visit import Visit
+
+_LOOK_AHEAD = 3
+
+
+async def token2wav(
+    visit: Visit, id: str, inputs: dict[str, Any], voice_name: str | None, tails: Tails
+) -> tuple[np.ndarray, list[str]]:
+    """The samples, and warnings."""
+    if not 1 <= len(inputs["target_speech_tokens"]) <= MAX_SPEECH_TOKENS:
+        raise InputError(f"target_speech_tokens must have 1 to {MAX_SPEECH_TOKENS} tokens.")
+    tokens = _codes(inputs, "target_speech_tokens").tolist()
+    voice = _given_voice(inputs, voice_name) or await visit.named_voice(voice_name)
+    if (offset := inputs.get("token_offset")) is None:
+        return await stages.render(visit.speaker, tokens, voice, causal=False), []
+    if (is_last := inputs.get("finalize")) is None:
+        raise InputError("token_offset needs finalize too.")
+    end = len(tokens) if is_last else max(0, len(tokens) - _LOOK_AHEAD)
+    check_number("token_offset", offset, 0, end, whole=True)
+
+    def key(position: int) -> Hashable:
+        """Ids are the clients' own and may collide, so a tail is known by its content too."""
+        return hash((id, voice._key, *tokens[:position]))
+
+    whole = await stages.render(visit.speaker, tokens, voice, causal=True)
+    whole, start, warnings = whole[: end * TOKEN_SAMPLES], offset * TOKEN_SAMPLES, []
+    if (samples := tails.resume(key(offset), whole, start)) is None:
+        samples = whole[start:]
+        if offset:
+            warnings.append(f"No earlier call with this id ended at token {offset}, to join on to.")
+    return samples if is_last else tails.withhold(key(end), samples), warnings
+
+
+def _codes(inputs: dict[str, Any], name: str) -> np.ndarray:
+    tokens, highest = inputs[name], TOKEN_BASE + NUM_CODES - 1
+    if ((tokens < TOKEN_BASE) | (tokens > highest)).any():
+        raise InputError(f"{name} must lie from {TOKEN_BASE} to {highest}.")
+    return tokens - TOKEN_BASE
+
+
+def _given_voice(inputs: dict[str, Any], voice_name: str | None) -> Voice | None:
+    tokens, mel, speaker = names = [spec.name for spec in PROMPT]
+    if inputs.keys().isdisjoint(names):
+        return None
+    if not inputs.keys() >= set(names):
+        raise InputError(f"A prompt needs all of {', '.join(names)}.")
+    if voice_name:
+        raise InputError("Give either the parameter voice or a prompt, not both.")
+    codes = _codes(inputs, tokens)
+    try:
+        features = checked_features(codes, inputs[mel], inputs[speaker], None)
+    except InputError as error:
+        raise InputError(f"The prompt cannot be used. {error}") from None
+    return Voice(transcript=None, _key=features.digest, _source=features)
