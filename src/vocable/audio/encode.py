@@ -1,24 +1,29 @@
-"""Writing mono speech to a file, in the format that its extension names."""
+"""Encoding mono speech: to a file, in the format that its extension names, or to bytes."""
 
+import io
 import os
 import struct
 import wave
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 
 from vocable.errors import InputError, VocableError
 from vocable.files import check_writable, replacing
 
-FORMATS = ("wav", "flac", "mp3", "opus", "aac")
+UNCOMPRESSED = ("wav", "pcm")
 
 _UNKNOWN_SIZE = 0xFFFFFFFF
 _MAX_WAV_SAMPLES = (0xFFFFFFFF - 36) // 2  # the header counts its bytes in 32 bits
 _BLOCK_SAMPLES = 1 << 16  # bounds the working memory
+_UNBUFFERED = {"flush_packets": "1"}
+_SHORT_PAGES = {"page_duration": "20000"}  # microseconds; or Ogg withholds over a second
 
 _Path = str | os.PathLike[str]
 _PcmSink = Callable[[bytes], None]
@@ -52,8 +57,48 @@ class Writer:
     def write(self, samples: np.ndarray) -> None:
         """Append float samples [n]."""
         with _reporting(self._path):
-            for start in range(0, len(samples), _BLOCK_SAMPLES):
-                self._sink(pcm16(samples[start : start + _BLOCK_SAMPLES]))
+            _feed(self._sink, samples)
+
+
+class StreamEncoder:
+    """Bytes for samples as they come. A stream's header cannot give its length.
+
+    The format is "pcm" or an extension without its dot. Dropping an encoder frees its codec.
+    """
+
+    def __init__(self, format: str, sample_rate: int) -> None:
+        self._ready = [streaming_wav_header(sample_rate)] if format == "wav" else []
+        self._stack = ExitStack()
+        self._sink: _PcmSink = self._ready.append
+        if format not in UNCOMPRESSED:
+            pipe = SimpleNamespace(write=self._ready.append)  # it cannot seek
+            codec = _CODECS[f".{format}"]
+            options = _UNBUFFERED | (_SHORT_PAGES if codec.container == "ogg" else {})
+            self._sink = self._stack.enter_context(_compressed(pipe, codec, sample_rate, options))
+
+    def encode(self, samples: np.ndarray) -> bytes:
+        _feed(self._sink, samples)
+        return self._take()
+
+    def finish(self) -> bytes:
+        """What the codec held back."""
+        self._stack.close()
+        return self._take()
+
+    def _take(self) -> bytes:
+        data = b"".join(self._ready)
+        self._ready.clear()
+        return data
+
+
+def to_bytes(samples: np.ndarray, sample_rate: int, format: str) -> bytes:
+    """A whole file, with its true length in its header. The formats are `StreamEncoder`'s."""
+    if format == "pcm":
+        return pcm16(samples)
+    file = io.BytesIO()
+    with _encoding(file, f".{format}", sample_rate) as sink:
+        _feed(sink, samples)
+    return file.getvalue()
 
 
 def pcm16(samples: np.ndarray) -> bytes:
@@ -88,14 +133,11 @@ def writer(path: _Path, sample_rate: int) -> Iterator[Writer]:
     """Write a file piece by piece. It appears when the block ends, and only if that succeeds."""
     check_destination(path)
     target = Path(path)
-    codec = _CODECS.get(target.suffix.lower())
     stack = ExitStack()
     try:
         with _reporting(target):
             scratch = stack.enter_context(replacing(target))
-            sink = stack.enter_context(
-                _compressed(scratch, codec, sample_rate) if codec else _wav(scratch, sample_rate)
-            )
+            sink = stack.enter_context(_encoding(scratch, target.suffix.lower(), sample_rate))
         yield Writer(target, sink)
     except BaseException as error:
         # On a full disk closing fails too, which must not hide the first error.
@@ -114,9 +156,27 @@ def _reporting(path: Path) -> Iterator[None]:
         raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
 
 
+def _feed(sink: _PcmSink, samples: np.ndarray) -> None:
+    for start in range(0, len(samples), _BLOCK_SAMPLES):
+        sink(pcm16(samples[start : start + _BLOCK_SAMPLES]))
+
+
+def _encoding(
+    target: Path | io.BytesIO, extension: str, sample_rate: int
+) -> AbstractContextManager[_PcmSink]:
+    if extension == ".wav":
+        return _wav(target, sample_rate)
+    # The prefix keeps FFmpeg from taking the start of a folder's name for a protocol.
+    place = f"file:{target}" if isinstance(target, Path) else target
+    return _compressed(place, _CODECS[extension], sample_rate, {})
+
+
 @contextmanager
-def _wav(path: Path, sample_rate: int) -> Iterator[_PcmSink]:
-    with path.open("wb") as file, wave.open(file, "wb") as output:
+def _wav(target: Path | io.BytesIO, sample_rate: int) -> Iterator[_PcmSink]:
+    with (
+        target.open("wb") if isinstance(target, Path) else nullcontext(target) as file,
+        wave.open(file, "wb") as output,
+    ):
         output.setnchannels(1)
         output.setsampwidth(2)
         output.setframerate(sample_rate)
@@ -130,14 +190,15 @@ def _wav(path: Path, sample_rate: int) -> Iterator[_PcmSink]:
 
 
 @contextmanager
-def _compressed(path: Path, codec: _Codec, sample_rate: int) -> Iterator[_PcmSink]:
+def _compressed(
+    target: Any, codec: _Codec, sample_rate: int, options: dict[str, str]
+) -> Iterator[_PcmSink]:
     import av
 
     # Lossy encoders take only certain rates; PyAV resamples to the stream's.
     rates = av.Codec(codec.encoder, "w").audio_rates or [sample_rate]
     stream_rate = min((rate for rate in rates if rate >= sample_rate), default=max(rates))
-    # The prefix keeps FFmpeg from taking the start of a folder's name for a protocol.
-    with av.open(f"file:{path}", "w", format=codec.container) as container:
+    with av.open(target, "w", format=codec.container, container_options=options) as container:
         stream = container.add_stream(codec.encoder, rate=stream_rate, layout="mono")
         assert isinstance(stream, av.AudioStream)
         if codec.bit_rate:

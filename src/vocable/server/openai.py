@@ -1,5 +1,134 @@
+"""OpenAI's speech route, and the lists that its clients ask for."""
+
+import base64
+import json
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import Any
+
 from aiohttp import web
+
+from vocable.server.delivery import MEDIA_TYPES, Delivery, sending
+from vocable.server.fields import Fields
+from vocable.server.refusals import explain, status_of
+from vocable.server.requests import read_request
+from vocable.server.web import SERVICE, id_of, read_body
+
+_MODEL = {"id": "cosyvoice2", "object": "model", "created": 0, "owned_by": "vocable"}
+_MAX_HEADER_BYTES = 2000  # proxies refuse an answer whose headers pass 4 kB in all
+_SLICE_BYTES = 48 << 10  # in one write or event; some clients limit the length of a line
 
 
 def add_routes(app: web.Application) -> None:
-    pass
+    app.router.add_post("/v1/audio/speech", _speech)
+    for path in "/v1/", "/v1/models", "/v1/audio/models":
+        app.router.add_get(path, _models)
+
+
+def error_of(error: Exception) -> dict[str, Any]:
+    """For a failure that comes too late to have a status of its own."""
+    status = status_of(error)
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"message": explain(error), "type": kind, "param": None, "code": status.name.lower()}
+
+
+async def _models(request: web.Request) -> web.Response:
+    if request.path == "/v1/audio/models":
+        return web.json_response({"models": [_MODEL]})
+    return web.json_response({"object": "list", "data": [_MODEL]})
+
+
+async def _speech(request: web.Request) -> web.StreamResponse:
+    service, answer = request.app[SERVICE], None
+    try:
+        with service.admit("openai", id_of(request)) as visit:
+            fields = await Fields.parse(await read_body(request))
+            fields.require("input")
+            format = fields.choice("response_format", MEDIA_TYPES, "mp3")
+            as_events = fields.choice("stream_format", ("audio", "sse"), "audio") == "sse"
+            is_whole = not fields.switch("stream", True)
+            asked = await read_request(fields, fields.text("input"), visit, service.settings)
+            delivery = Delivery(visit, asked, format)
+            answer = (_Events if as_events else _Audio)(request, delivery)
+            await answer.send(delivery.whole() if is_whole else delivery.stream(), is_whole)
+    except Exception as error:
+        if not (answer and answer.response.prepared) or isinstance(error, ConnectionError):
+            raise
+        await answer.fail(error_of(error))
+    return answer.response
+
+
+class _Audio:
+    """The bytes as they are."""
+
+    def __init__(self, request: web.Request, delivery: Delivery) -> None:
+        self._request, self._delivery = request, delivery
+        # The second header keeps nginx from gathering the stream.
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        self.response = web.StreamResponse(headers=headers)
+
+    async def send(self, audio: AsyncGenerator[bytes, None], is_whole: bool) -> None:
+        async with aclosing(audio):
+            async for data in audio:
+                if not self.response.prepared:
+                    self._describe(len(data) if is_whole else None)
+                    self.response.headers.update(_report(self._delivery))
+                    await self.response.prepare(self._request)
+                for start in range(0, len(data), _SLICE_BYTES):
+                    await self._write(self._wrap(data[start : start + _SLICE_BYTES]))
+        await self._finish(is_whole)
+
+    async def fail(self, error: dict[str, Any]) -> None:
+        """What was written still leaves, but the mark of the body's end does not."""
+        if self._request.transport:
+            self._request.transport.close()
+
+    def _describe(self, num_bytes: int | None) -> None:
+        self.response.content_type = MEDIA_TYPES[self._delivery.format]
+        self.response.content_length = num_bytes
+
+    def _wrap(self, data: bytes) -> bytes:
+        return data
+
+    async def _finish(self, is_whole: bool) -> None:
+        if not is_whole and self._delivery.lost_speech():
+            raise self._delivery.failure()
+
+    async def _write(self, data: bytes) -> None:
+        async with sending(self._request):
+            await self.response.write(data)
+
+
+class _Events(_Audio):
+    """Server-sent events."""
+
+    async def fail(self, error: dict[str, Any]) -> None:
+        await self._write(_event("error", error=error))
+        await super().fail(error)  # for clients that skip the events they do not know
+
+    def _describe(self, num_bytes: int | None) -> None:
+        self.response.content_type = "text/event-stream"
+
+    def _wrap(self, data: bytes) -> bytes:
+        return _event("speech.audio.delta", audio=base64.b64encode(data).decode())
+
+    async def _finish(self, is_whole: bool) -> None:
+        await self._write(_event("speech.audio.done", **await self._delivery.summary()))
+
+
+def _event(kind: str, **fields: Any) -> bytes:
+    return f"data: {json.dumps({'type': kind, **fields})}\n\n".encode()
+
+
+def _report(delivery: Delivery) -> dict[str, str]:
+    """Headers with what is known so far. JSON's escapes make any text fit for one."""
+    warnings: list[str] = []
+    for warning in delivery.warnings:
+        if len(json.dumps([*warnings, warning])) <= _MAX_HEADER_BYTES:
+            warnings.append(warning)
+    headers = {
+        "X-Seed": str(delivery.seed),
+        "X-Faults": ", ".join(delivery.faults),
+        "X-Warnings": json.dumps(warnings) if warnings else "",
+    }
+    return {name: value for name, value in headers.items() if value}

@@ -1,0 +1,103 @@
+"""A request's speech as encoded bytes, and what its client must be told about them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from typing import Any, TypeVar
+
+from aiohttp import web
+
+from vocable.audio.encode import UNCOMPRESSED, StreamEncoder, to_bytes
+from vocable.engine.request import Request, Sampling
+from vocable.engine.speech import Chunk, Speech
+from vocable.errors import SynthesisError
+from vocable.server.visit import Visit
+
+MEDIA_TYPES = {
+    "mp3": "audio/mpeg",
+    "opus": "audio/ogg",
+    "aac": "audio/aac",
+    "flac": "audio/flac",
+    "wav": "audio/wav",
+    "pcm": "audio/pcm",
+}
+SEND_TIMEOUT_S = 60
+
+_Result = TypeVar("_Result")
+
+
+class Delivery:
+    """The attributes describe the audio so far. No bytes are yielded until there are samples."""
+
+    def __init__(self, visit: Visit, request: Request, format: str) -> None:
+        self._visit, self._request, self.format = visit, request, format
+        self.sample_rate, self.seed = visit.speaker.sample_rate, 0
+        self.warnings: list[str] = []
+        self.faults: dict[str, None] = {}  # in order
+        self._texts: dict[int, str] = {}  # of the segments, as spoken
+        self._num_tokens = 0
+
+    async def whole(self) -> AsyncGenerator[bytes, None]:
+        speech = await self._visit.speak(self._request)
+        self._note(speech)
+        self._texts = dict(enumerate(segment.text for segment in speech.segments))
+        if not len(speech.samples):
+            raise self.failure()
+        yield await asyncio.to_thread(to_bytes, speech.samples, self.sample_rate, self.format)
+
+    async def stream(self, pieces: AsyncIterable[str] | None = None) -> AsyncGenerator[bytes, None]:
+        encoder = None
+        async with aclosing(self._visit.stream(self._request, pieces)) as chunks:
+            async for chunk in chunks:
+                self._note(chunk)
+                self._texts[chunk.segment] = chunk.text
+                if len(chunk.samples):
+                    encoder = encoder or await self._run(
+                        StreamEncoder, self.format, self.sample_rate
+                    )
+                    if data := await self._run(encoder.encode, chunk.samples):
+                        yield data
+        if not encoder:
+            raise self.failure()
+        if data := await self._run(encoder.finish):
+            yield data
+
+    def lost_speech(self) -> bool:
+        """Whether words are missing, for a reason other than the caller's own limits."""
+        asked = self._request.sampling or Sampling()
+        is_bounded = asked.min_tokens or asked.max_tokens
+        kinds = {"not-finite"} if is_bounded else {"not-finite", "loop", "limit"}
+        return not kinds.isdisjoint(self.faults)
+
+    def failure(self) -> SynthesisError:
+        return SynthesisError(" ".join(["The speech is incomplete.", *self.warnings]))
+
+    async def summary(self) -> dict[str, Any]:
+        count = self._visit.speaker._prompts.count_tokens
+        num_read = await asyncio.to_thread(sum, map(count, self._texts.values()))
+        usage = {"input_tokens": num_read, "output_tokens": self._num_tokens}
+        usage["total_tokens"] = sum(usage.values())
+        return {"usage": usage, "warnings": self.warnings, "faults": list(self.faults)}
+
+    def _note(self, audio: Speech | Chunk) -> None:
+        self.seed = audio.seed
+        self.warnings += audio.warnings
+        self.faults |= dict.fromkeys(audio.faults)
+        self._num_tokens += len(audio.tokens)
+
+    async def _run(self, work: Callable[..., _Result], *arguments: Any) -> _Result:
+        if self.format in UNCOMPRESSED:
+            return work(*arguments)
+        return await asyncio.to_thread(work, *arguments)
+
+
+@asynccontextmanager
+async def sending(request: web.Request) -> AsyncIterator[None]:
+    """Around a write: a client that has stopped reading must not keep its place for ever."""
+    try:
+        async with asyncio.timeout(SEND_TIMEOUT_S):
+            yield
+    except TimeoutError:
+        if request.transport:
+            request.transport.abort()
+        raise ConnectionResetError from None

@@ -1,0 +1,53 @@
+"""From OpenAI's fields, and our additions to them, to a `Request`."""
+
+import asyncio
+import os
+
+from vocable.engine.request import Request, Sampling
+from vocable.engine.saved import store
+from vocable.engine.saved.names import BUILT_IN, folded
+from vocable.engine.voice import Voice
+from vocable.errors import InputError
+from vocable.server.fields import Fields
+from vocable.server.settings import Settings
+from vocable.server.visit import Visit
+
+_STOCK_VOICES = {
+    **dict.fromkeys(("alloy", "coral", "marin", "nova", "sage", "shimmer"), "ljspeech"),
+    **dict.fromkeys(("ash", "ballad", "cedar", "echo", "fable", "onyx", "verse"), "john"),
+}
+_SAMPLING = "temperature", "top_k", "top_p", "repetition_penalty", "min_tokens", "max_tokens"
+
+
+async def read_request(fields: Fields, text: str, visit: Visit, settings: Settings) -> Request:
+    return Request(
+        text,
+        instruction=fields.text("instructions") or None,
+        speed=fields.number("speed", 1.0),
+        seed=fields.number("seed"),
+        language=fields.word("language"),
+        sampling=Sampling(**{name: fields.number(name) for name in _SAMPLING}),
+        voice=await _voice(fields, visit, settings),
+    )
+
+
+async def _voice(fields: Fields, visit: Visit, settings: Settings) -> Voice:
+    """A clip comes before a name, which OpenAI's clients must always send."""
+    transcript = fields.text("ref_text")
+    if "ref_audio" in fields.values:
+        return await visit.cloned_voice(await fields.file("ref_audio"), transcript)
+    if transcript:
+        raise InputError("ref_text needs ref_audio.")
+    given = fields.values.get("voice")
+    name = Fields({"voice": given.get("id", given) if isinstance(given, dict) else given}).word(
+        "voice"
+    )
+    try:
+        stand_in = _STOCK_VOICES.get(folded(name or ""))
+        if name and stand_in and not await asyncio.to_thread(store.find, name):
+            name = stand_in if folded(settings.voice) == BUILT_IN[0] else settings.voice
+        return await visit.named_voice(name)
+    except InputError as error:
+        # The store writes for its owner, and quotes paths as `repr` does.
+        folder = repr(f"{store.folder()}{os.sep}")[1:-1]
+        raise InputError(str(error).replace(folder, "")) from error
