@@ -1,0 +1,61 @@
+// Plays chunks back to back. Times count samples, and the context runs at the audio's own rate,
+// because resampling each chunk alone would click at the seams.
+
+import { RATE } from "./take.js";
+
+const LEAD_SAMPLES = 0.06 * RATE; // for the audio thread to hear of a chunk before it is due
+
+export class Player {
+  numGaps = 0;
+  #context;
+  #sources = new Set();
+  #numQueued = 0;
+  #end = 0;
+
+  constructor(onSilent) {
+    this.onSilent = onSilent;
+  }
+
+  get isPlaying() {
+    return this.#sources.size > 0;
+  }
+
+  get numPlayed() {
+    return this.#numQueued && this.#numQueued - Math.max(0, this.#end - this.#now);
+  }
+
+  get #now() {
+    return Math.ceil(this.#context.currentTime * RATE);
+  }
+
+  /** Browsers allow sound only if this is called from a click or a key press. */
+  begin() {
+    this.stop();
+    this.#context ??= new AudioContext({ sampleRate: RATE });
+    this.#context.resume();
+  }
+
+  queue(samples) {
+    const buffer = new AudioBuffer({ length: samples.length, sampleRate: RATE });
+    buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 32768), 0);
+    const source = new AudioBufferSourceNode(this.#context, { buffer });
+    source.connect(this.#context.destination);
+    source.onended = () => {
+      if (this.#sources.delete(source) && !this.isPlaying) this.onSilent();
+    };
+    if (this.#end <= this.#now) {
+      if (this.#numQueued) this.numGaps += 1;
+      this.#end = this.#now + LEAD_SAMPLES;
+    }
+    source.start(this.#end / RATE);
+    this.#sources.add(source);
+    this.#end += samples.length;
+    this.#numQueued += samples.length;
+  }
+
+  stop() {
+    for (const source of this.#sources) source.stop();
+    this.#sources.clear();
+    this.#numQueued = this.#end = this.numGaps = 0;
+  }
+}
