@@ -7,10 +7,12 @@ import pytest
 from vocable.audio.decode import decode
 from vocable.audio.encode import (
     EXTENSIONS,
+    StreamEncoder,
     check_destination,
     pcm16,
     save,
     streaming_wav_header,
+    to_bytes,
     writer,
 )
 from vocable.errors import InputError, VocableError
@@ -145,3 +147,23 @@ def test_a_streamed_wav_differs_from_a_saved_one_only_in_its_sizes(tmp_path):
     expected = bytearray((tmp_path / "speech.wav").read_bytes())
     expected[4:8] = expected[40:44] = b"\xff" * 4
     assert streaming_wav_header(RATE) + pcm16(tone()) == expected
+
+
+@pytest.mark.parametrize("format", ["wav", "flac", "mp3", "opus", "aac"])
+def test_a_stream_can_be_heard_from_its_first_piece_and_loses_nothing(format):
+    pytest.importorskip("av")
+    encoder = StreamEncoder(format, RATE)
+    parts = [encoder.encode(piece) for piece in np.split(tone(), 10)]
+    assert all(parts)
+    first, rate = decode(parts[0])
+    assert len(first) / rate > 0.1
+    samples, rate = decode(b"".join([*parts, encoder.finish()]))
+    assert 3 <= len(samples) / rate < 3.1
+    assert np.abs(np.fft.rfft(samples, rate)).argmax() == 440
+
+
+@pytest.mark.parametrize("format", ["wav", "flac", "mp3", "aac"])  # Ogg has a random serial number
+def test_whole_bytes_are_those_of_a_file(tmp_path, format):
+    pytest.importorskip("av")
+    save(path := tmp_path / f"speech.{format}", tone(), RATE)
+    assert to_bytes(tone(), RATE, format) == path.read_bytes()

@@ -1,7 +1,7 @@
 """A request's speech as encoded bytes, and what its client must be told about them."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, TypeVar
 
@@ -22,6 +22,8 @@ MEDIA_TYPES = {
     "pcm": "audio/pcm",
 }
 SEND_TIMEOUT_S = 60
+
+_SLICE_BYTES = 40 << 10  # under 64 KiB in base64: clients limit the size of a line or a message
 
 _Result = TypeVar("_Result")
 
@@ -46,17 +48,17 @@ class Delivery:
         yield await asyncio.to_thread(to_bytes, speech.samples, self.sample_rate, self.format)
 
     async def stream(self, pieces: AsyncIterable[str] | None = None) -> AsyncGenerator[bytes, None]:
-        encoder = None
+        encoder: StreamEncoder | None = None
         async with aclosing(self._visit.stream(self._request, pieces)) as chunks:
             async for chunk in chunks:
                 self._note(chunk)
                 self._texts[chunk.segment] = chunk.text
-                if len(chunk.samples):
-                    encoder = encoder or await self._run(
-                        StreamEncoder, self.format, self.sample_rate
-                    )
-                    if data := await self._run(encoder.encode, chunk.samples):
-                        yield data
+                if not len(chunk.samples):
+                    continue
+                if not encoder:
+                    encoder = await self._run(StreamEncoder, self.format, self.sample_rate)
+                if data := await self._run(encoder.encode, chunk.samples):
+                    yield data
         if not encoder:
             raise self.failure()
         if data := await self._run(encoder.finish):
@@ -89,6 +91,10 @@ class Delivery:
         if self.format in UNCOMPRESSED:
             return work(*arguments)
         return await asyncio.to_thread(work, *arguments)
+
+
+def slices(data: bytes) -> Iterator[bytes]:
+    return (data[start : start + _SLICE_BYTES] for start in range(0, len(data), _SLICE_BYTES))
 
 
 @asynccontextmanager

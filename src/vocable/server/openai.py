@@ -8,7 +8,7 @@ from typing import Any
 
 from aiohttp import web
 
-from vocable.server.delivery import MEDIA_TYPES, Delivery, sending
+from vocable.server.delivery import MEDIA_TYPES, Delivery, sending, slices
 from vocable.server.fields import Fields
 from vocable.server.refusals import explain, status_of
 from vocable.server.requests import read_request
@@ -16,7 +16,6 @@ from vocable.server.web import SERVICE, id_of, read_body
 
 _MODEL = {"id": "cosyvoice2", "object": "model", "created": 0, "owned_by": "vocable"}
 _MAX_HEADER_BYTES = 2000  # proxies refuse an answer whose headers pass 4 kB in all
-_SLICE_BYTES = 48 << 10  # in one write or event; some clients limit the length of a line
 
 
 def add_routes(app: web.Application) -> None:
@@ -74,8 +73,8 @@ class _Audio:
                     self._describe(len(data) if is_whole else None)
                     self.response.headers.update(_report(self._delivery))
                     await self.response.prepare(self._request)
-                for start in range(0, len(data), _SLICE_BYTES):
-                    await self._write(self._wrap(data[start : start + _SLICE_BYTES]))
+                for part in slices(data):
+                    await self._write(self._wrap(part))
         await self._finish(is_whole)
 
     async def fail(self, error: dict[str, Any]) -> None:

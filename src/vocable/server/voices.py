@@ -46,7 +46,7 @@ async def _add(request: web.Request) -> web.Response:
             fields.require("ref_audio")
             audio = await fields.file("ref_audio")
         fields.require("name")
-        name, overwrite = fields.text("name"), fields.switch("overwrite", False)
+        name, overwrite = fields.word("name") or "", fields.switch("overwrite", False)
         row = await asyncio.to_thread(_save, name, audio, fields.text("ref_text"), overwrite)
         return web.json_response(row, status=HTTPStatus.CREATED)
 
@@ -89,7 +89,7 @@ def _save(name: str, audio: bytes, text: str, overwrite: bool) -> _Row:
             message = f"There is already a voice {name!r}: choose another name, or set overwrite."
             raise RefusalError(HTTPStatus.CONFLICT, message)
 
-    _refuse_built_in(name[:100])
+    _refuse_built_in(name)
     check_name(name)
     transcript, clip = checked_transcript(text), clips.trimmed_clip(audio)
     with _using_folder():
