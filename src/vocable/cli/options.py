@@ -22,7 +22,8 @@ Llm = Annotated[
     Option(
         "--llm",
         metavar="MODEL",
-        help="Another language model, in the merged Hugging Face form: a folder or a hub id.",
+        help="Another language model, in the merged Hugging Face form: a folder, a hub id, or the "
+        "URL of a server that holds one (its key, if any, in VOCABLE_LLM_API_KEY).",
         rich_help_panel=_MODEL,
     ),
 ]

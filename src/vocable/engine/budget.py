@@ -8,7 +8,7 @@ from vocable.engine.pages import PAGES_PER_SLOT
 from vocable.errors import InputError
 from vocable.kernels.decoding import PAGE_TOKENS
 from vocable.models.flow.solver import LADDER as FLOW_LADDER
-from vocable.models.networks import Networks
+from vocable.models.networks import AudioNetworks, Networks
 from vocable.models.vocoder.windows import LADDER as VOCODER_LADDER
 
 GIB = 1 << 30
@@ -35,7 +35,7 @@ class Budget:
     num_clips: int
 
 
-def plan(networks: Networks, gpu_memory_gib: float | None) -> Budget:
+def plan(networks: AudioNetworks, gpu_memory_gib: float | None) -> Budget:
     """Call this with the weights on the device."""
     device = networks.flow.device
     if device.type != "cuda":  # small batches stay in a processor's caches
@@ -54,6 +54,9 @@ def plan(networks: Networks, gpu_memory_gib: float | None) -> Budget:
     num_clips = max(1, min(32, int(0.1 * spare / _CLIP_BYTES)))
     spare -= flow_frames * wide * _FLOW_FRAME_BYTES
     spare -= vocoder_frames * _VOCODER_FRAME_BYTES + num_clips * _CLIP_BYTES
+    if not isinstance(networks, Networks):  # a remote language model keeps its own cache
+        prefix_bytes = max(0, min(_MAX_PREFIX_BYTES, int(spare)))
+        return Budget(_MAX_SLOTS, 0, flow_frames, vocoder_frames, prefix_bytes, num_clips)
     page_bytes = networks.lm.new_cache(1).nbytes
     most_pages = _MAX_SLOTS * _TOKENS_PER_SLOT // PAGE_TOKENS
     num_pages = max(PAGES_PER_SLOT, min(most_pages, int(0.8 * spare / page_bytes)))

@@ -13,12 +13,14 @@ import torch
 from vocable.engine.job import Job
 from vocable.engine.pipeline import Pipeline
 from vocable.engine.prompts import Prompts
+from vocable.engine.remote_server import LmServer, checked_url
 from vocable.engine.request import Request, Sampling, check_number
 from vocable.engine.speaker import Speaker, Traits
 from vocable.errors import ModelError, SynthesisError
-from vocable.models.checkpoint.load import load_checkpoint
+from vocable.models.checkpoint.load import is_url, load_checkpoint
+from vocable.models.checkpoint.merged import as_merged
 from vocable.models.checkpoint.parts import Checkpoint
-from vocable.models.networks import Networks, choose_device, choose_dtype
+from vocable.models.networks import AudioNetworks, Networks, choose_device, choose_dtype
 from vocable.text.tokenizer import Tokenizer
 
 
@@ -53,22 +55,30 @@ class Engine(Speaker):
     ) -> Self:
         """Load the released CosyVoice2, or `model`: a folder, a hub id, "mini" or "standin".
 
-        `llm` replaces its language model with one in the merged Hugging Face form. `gpu_memory`
-        limits the whole process's use of the card, in GiB. Without `warm_up` loading is quicker,
-        and the first requests of each size are slower.
+        `llm` replaces its language model with one in the merged Hugging Face form: a folder, a hub
+        id, or the URL of a server that holds one. `gpu_memory` limits the whole process's use of
+        the card, in GiB. Without `warm_up` loading is quicker, and the first requests of each size
+        are slower.
         """
         place, precision = choose_device(device), choose_dtype(dtype)
         if gpu_memory is not None:
             check_number("gpu_memory", gpu_memory, 0, 10_000)
-        checkpoint = load_checkpoint(model, llm=llm)
+        url = checked_url(str(llm)) if is_url(llm) else None
+        checkpoint = load_checkpoint(model, llm=None if url else llm)
         for warning in checkpoint.warnings:
             logging.getLogger("vocable").warning(warning)
         vocabulary = checkpoint.lm.vocabulary
         try:
-            with ThreadPoolExecutor(1) as pool:
-                loading = pool.submit(Tokenizer, vocabulary.folder, vocabulary.added)
-                networks, tokenizer = Networks.build(checkpoint, place, precision), loading.result()
-            pipeline = Pipeline(networks, gpu_memory, warm_up)
+            if url:
+                tokenizer = Tokenizer(vocabulary.folder, vocabulary.added)
+                checkpoint, server = _with_server(checkpoint, tokenizer, url)
+                networks = AudioNetworks.build(checkpoint, place, precision)
+            else:
+                with ThreadPoolExecutor(1) as pool:
+                    loading = pool.submit(Tokenizer, vocabulary.folder, vocabulary.added)
+                    networks = Networks.build(checkpoint, place, precision)
+                    tokenizer, server = loading.result(), None
+            pipeline = Pipeline(networks, gpu_memory, warm_up, server)
             engine = cls(checkpoint, tokenizer, pipeline, f"{place.type} {precision}")
         except torch.OutOfMemoryError:
             raise ModelError(f"There is not enough free memory on {place} for the model.") from None
@@ -103,3 +113,13 @@ class Engine(Speaker):
         request = Request("Warm.", voice, seed=0, sampling=length, retries=0)
         list(self.stream(replace(request, speed=1.1)))
         list(self.speak_many([request] * 48))
+
+
+def _with_server(
+    checkpoint: Checkpoint, tokenizer: Tokenizer, url: str
+) -> tuple[Checkpoint, LmServer]:
+    """The checkpoint with the ids that the server knows, and the server once it has spoken."""
+    checkpoint = replace(checkpoint, lm=as_merged(checkpoint.lm, tokenizer.size))
+    server = LmServer(url, checkpoint)
+    server.greet(Prompts(checkpoint, tokenizer).build("Hello.", "", "", Sampling(max_tokens=2)))
+    return replace(checkpoint, stamp=f"{checkpoint.stamp} {url} {server.model}"), server

@@ -12,18 +12,27 @@ from vocable.engine.graphs import Graphs
 from vocable.engine.intake import Intake
 from vocable.engine.job import Job, Piece
 from vocable.engine.proofreader import Proofreader
+from vocable.engine.remote import RemoteDecoder
+from vocable.engine.remote_server import LmServer
 from vocable.engine.renderer import Renderer
 from vocable.engine.scheduler import Scheduler
 from vocable.engine.takes import Takes
 from vocable.engine.worker import Worker
 from vocable.kernels import plain
-from vocable.models.networks import Networks
+from vocable.models.networks import AudioNetworks, Networks
 from vocable.models.runner import Runner
 
 
 class Pipeline:
-    def __init__(self, networks: Networks, gpu_memory_gib: float | None, warm_up: bool) -> None:
-        self._device, ops = networks.flow.device, networks.lm.ops
+    def __init__(
+        self,
+        networks: AudioNetworks,
+        gpu_memory_gib: float | None,
+        warm_up: bool,
+        server: LmServer | None = None,
+    ) -> None:
+        """Tokens come from the `server`, if there is one, and else from the networks' own model."""
+        self._device, ops = networks.flow.device, networks.flow.estimator.ops
         is_cuda = self._device.type == "cuda"
         self._capped = is_cuda and gpu_memory_gib is not None
         self._is_warm = is_cuda and warm_up
@@ -35,10 +44,15 @@ class Pipeline:
             budget.cap_allocator(self._device, gpu_memory_gib)
         # The plain operations read lengths on the host, so they cannot be graphed.
         self.runners = [Runner() if ops is plain else Graphs(ops) for _ in range(2)]
+        self.decoder: Decoder | RemoteDecoder
         try:
-            self.decoder = Decoder(
-                networks.lm, self.runners[0], self.budget.num_slots, self.budget.num_pages
-            )
+            if server:
+                self.decoder = RemoteDecoder(server, self.budget.num_slots)
+            else:
+                assert isinstance(networks, Networks)
+                self.decoder = Decoder(
+                    networks.lm, self.runners[0], self.budget.num_slots, self.budget.num_pages
+                )
             self.renderer = Renderer(
                 networks.flow,
                 networks.vocoder,
@@ -83,6 +97,8 @@ class Pipeline:
         """Stop, and free the device's memory."""
         self.stop()
         self._intake.close()
+        if isinstance(self.decoder, RemoteDecoder):
+            self.decoder.close()
         self.proofreader.close()
         del self.networks, self.decoder, self.renderer, self.runners
         self._give_back()

@@ -75,11 +75,27 @@ def placements(
 
 
 @dataclass(frozen=True)
-class Networks:
+class AudioNetworks:
+    """All but the language model, for when that runs elsewhere."""
+
     voice_encoder: VoiceEncoder
-    lm: LanguageModel
     flow: Flow
     vocoder: Vocoder
+
+    @classmethod
+    def build(
+        cls, checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype | None
+    ) -> "AudioNetworks":
+        with torch.inference_mode():
+            _, for_flow, for_vocoder = placements(device, dtype)
+            flow = Flow(checkpoint.flow, for_flow)
+            vocoder = Vocoder(checkpoint.vocoder, checkpoint.sample_rate, for_vocoder)
+        return cls(VoiceEncoder(checkpoint, device), flow, vocoder)
+
+
+@dataclass(frozen=True)
+class Networks(AudioNetworks):
+    lm: LanguageModel
 
     @classmethod
     def build(
@@ -91,4 +107,4 @@ class Networks:
             lm = LanguageModel(checkpoint.lm, for_lm)
             flow = Flow(checkpoint.flow, for_flow)
             vocoder = Vocoder(checkpoint.vocoder, checkpoint.sample_rate, for_vocoder)
-            return cls(voice_encoder.result(), lm, flow, vocoder)
+            return cls(voice_encoder.result(), flow, vocoder, lm)

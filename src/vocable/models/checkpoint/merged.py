@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -20,7 +21,11 @@ from vocable.models.checkpoint.parts import LmWeights, PromptForm, Vocabulary
 from vocable.models.checkpoint.stored import Stored, read_safetensors
 from vocable.models.checkpoint.tokens import END_OF_INSTRUCTION, added_tokens, check_rows
 
-_START = "<|sos|>"
+_START, _TASK = "<|sos|>", "<|task_id|>"
+STOP_TOKENS = ("<|eos1|>", "<|eos2|>", "<|eos3|>")
+SPEECH_TOKENS = tuple(f"<|s_{code}|>" for code in range(NUM_CODES))
+# What the original's conversion appends to the text tokens, in order.
+APPENDED_TOKENS = (*SPEECH_TOKENS, *STOP_TOKENS, _START, _TASK)
 _SPEECH_START = "<|SPEECH_GENERATION_START|>"
 _SPEECH_END = "<|SPEECH_GENERATION_END|>"
 
@@ -33,9 +38,7 @@ def read_merged_lm(folder: Path) -> LmWeights:
     if _is_chat_model(folder, ids):
         form, stop_ids = _chat_form(folder, ids), _chat_stop_ids(config_file, ids)
     else:
-        start, task, *stop_ids = _look_up(
-            folder, ids, _START, "<|task_id|>", "<|eos1|>", "<|eos2|>", "<|eos3|>"
-        )
+        start, task, *stop_ids = _look_up(folder, ids, _START, _TASK, *STOP_TOKENS)
         form = PromptForm(before=(start,), after=(task,), joined=False)
 
     stored = _read_weights(folder)
@@ -66,7 +69,25 @@ def read_merged_lm(folder: Path) -> LmWeights:
         vocabulary=Vocabulary(
             folder, (), END_OF_INSTRUCTION if END_OF_INSTRUCTION in ids else None
         ),
+        class_ids=(*speech_ids, *stop_ids),
     )
+
+
+def as_merged(lm: LmWeights, num_text_tokens: int) -> LmWeights:
+    """A release's model with the ids of the merged form. No weight is copied."""
+    text, controls, speech = lm.embedding
+    start = num_text_tokens + len(speech)
+    return replace(
+        lm,
+        embedding=(text[:num_text_tokens], speech, controls),
+        speech_offset=num_text_tokens,
+        prompt_form=PromptForm(before=(start,), after=(start + 1,), joined=False),
+        class_ids=tuple(range(num_text_tokens, start)),
+    )
+
+
+def padded_rows(num_tokens: int) -> int:
+    return -(-num_tokens // 128) * 128
 
 
 def _read_weights(folder: Path) -> Stored:
@@ -88,7 +109,7 @@ def _speech_ids(folder: Path, ids: Mapping[str, int]) -> list[int]:
             f"{folder} is not a CosyVoice2 language model: its tokenizer has {found} "
             f"speech tokens like <|s_0|>, not {NUM_CODES}"
         )
-    return _look_up(folder, ids, *(f"<|s_{code}|>" for code in range(NUM_CODES)))
+    return _look_up(folder, ids, *SPEECH_TOKENS)
 
 
 def _is_chat_model(folder: Path, ids: Mapping[str, int]) -> bool:

@@ -55,6 +55,7 @@ class LmWeights:
     norm_eps: float
     prompt_form: PromptForm
     vocabulary: Vocabulary
+    class_ids: tuple[int, ...] = ()  # if it was read from the merged form, each class's id there
 
 
 @dataclass(frozen=True)

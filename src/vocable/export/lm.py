@@ -1,0 +1,99 @@
+"""The language model as one stock Hugging Face `Qwen2ForCausalLM`."""
+
+import os
+import shutil
+from pathlib import Path
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from vocable.errors import InputError, ModelError
+from vocable.export.folder import check_free, new_folder, write_json
+from vocable.export.head_bias import UNIT_CHANNEL, count_layers, fold_bias
+from vocable.export.tokenizer import copy_tokenizer, write_tokenizer
+from vocable.models.checkpoint.folder import MERGED_WEIGHTS
+from vocable.models.checkpoint.load import load_checkpoint, load_merged_lm
+from vocable.models.checkpoint.merged import as_merged, padded_rows
+from vocable.models.checkpoint.parts import LmWeights, SamplerDefaults
+from vocable.models.lm import MAX_POSITIONS
+from vocable.models.networks import choose_dtype
+from vocable.text.tokenizer import Tokenizer
+
+_BARRED = -8192.0  # the logit of whatever is not speech; it fits float16
+
+
+def export_lm(
+    target: Path,
+    model: str | os.PathLike[str] | None = None,
+    *,
+    llm: str | os.PathLike[str] | None = None,
+    dtype: str | torch.dtype | None = None,
+) -> None:
+    """Write the folder `target`, in bfloat16 by default. The rest is as for `Engine.load`."""
+    precision = choose_dtype(dtype) or torch.bfloat16
+    check_free(target)
+    if llm is not None and model is None:  # spares the release's download
+        lm, sampler = load_merged_lm(llm), SamplerDefaults()
+    else:
+        checkpoint = load_checkpoint(model, llm=llm)
+        lm, sampler = checkpoint.lm, checkpoint.sampler
+    with new_folder(target) as folder:
+        if lm.class_ids:
+            copy_tokenizer(lm.vocabulary.folder, folder)
+        else:
+            tokenizer = Tokenizer(lm.vocabulary.folder, lm.vocabulary.added)
+            write_tokenizer(tokenizer, folder)
+            lm = as_merged(lm, tokenizer.size)
+        lm = fold_bias(lm, precision)
+        tensors, stop_ids = _tensors(lm), lm.class_ids[lm.num_codes :]
+        write_json(folder / "config.json", _config(lm, tensors["lm_head.weight"]))
+        generation = {"do_sample": True, "top_k": sampler.top_k, "top_p": sampler.top_p}
+        ends = {"eos_token_id": stop_ids, "pad_token_id": stop_ids[0]}
+        write_json(folder / "generation_config.json", generation | {"temperature": 1.0} | ends)
+        try:
+            safetensors.torch.save_file(tensors, folder / MERGED_WEIGHTS, {"format": "pt"})
+        except safetensors.SafetensorError as error:
+            raise ModelError(f"Cannot write {str(target)!r}: {error}") from error
+        shutil.copymode(folder / "config.json", folder / MERGED_WEIGHTS)  # it is made private
+
+
+def _tensors(lm: LmWeights) -> dict[str, Tensor]:
+    # The loader repeats the speech rows after the table if they lie scattered in it.
+    is_repeated = lm.speech_offset != lm.class_ids[0]
+    table = lm.embedding[0] if is_repeated else torch.cat(list(lm.embedding))
+    table = pad(table, (0, 0, 0, padded_rows(len(table)) - len(table)))
+    head = torch.zeros_like(table)
+    head[:, UNIT_CHANNEL] = _BARRED
+    head[list(lm.class_ids)] = lm.head_weight
+    tensors = {f"model.{name}": tensor.contiguous() for name, tensor in lm.backbone.items()}
+    tensors |= {"model.embed_tokens.weight": table, "lm_head.weight": head}
+    for name, tensor in tensors.items():
+        if not tensor.isfinite().all():
+            raise InputError(f"{name} is not finite in {table.dtype}; try --dtype float32.")
+    return tensors
+
+
+def _config(lm: LmWeights, head: Tensor) -> dict[str, object]:
+    num_layers = count_layers(lm.backbone)
+    return {
+        "architectures": ["Qwen2ForCausalLM"],
+        "model_type": "qwen2",
+        "torch_dtype": str(head.dtype).removeprefix("torch."),
+        "vocab_size": head.shape[0],
+        "hidden_size": head.shape[1],
+        "intermediate_size": len(lm.backbone["layers.0.mlp.up_proj.weight"]),
+        "num_hidden_layers": num_layers,
+        "num_attention_heads": lm.num_heads,
+        "num_key_value_heads": lm.num_kv_heads,
+        "hidden_act": "silu",
+        "rms_norm_eps": lm.norm_eps,
+        "rope_theta": float(lm.rope_theta),
+        "max_position_embeddings": MAX_POSITIONS,
+        "use_sliding_window": False,
+        "max_window_layers": num_layers,
+        "tie_word_embeddings": False,
+        "eos_token_id": lm.class_ids[lm.num_codes],
+    }

@@ -1,0 +1,60 @@
+"""The tokenizer files of the merged language model."""
+
+import json
+import shutil
+from pathlib import Path
+
+from vocable.export.folder import write_json
+from vocable.models.checkpoint.merged import APPENDED_TOKENS, STOP_TOKENS
+from vocable.models.lm import MAX_POSITIONS
+from vocable.text.tokenizer import Tokenizer
+
+# A voice's speech tokens are an assistant turn that the model continues, so nothing closes one.
+_CHAT_TEMPLATE = (
+    "{% for turn in messages %}"
+    "{% if turn.role == 'user' %}<|sos|>{{ turn.content }}<|task_id|>"
+    "{% elif turn.role == 'assistant' %}{{ turn.content }}{% endif %}"
+    "{% endfor %}"
+)
+_FILES = (
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "added_tokens.json",
+    "special_tokens_map.json",
+    "vocab.json",
+    "merges.txt",
+    "chat_template.jinja",
+)
+
+
+def write_tokenizer(tokenizer: Tokenizer, folder: Path) -> None:
+    """The text tokens, then those of speech. Speech is not special, or decoding would drop it."""
+    ids = tokenizer._special | {token: i for i, token in enumerate(APPENDED_TOKENS, tokenizer.size)}
+    flags = dict.fromkeys(("lstrip", "rstrip", "normalized", "single_word"), False)
+    added = {
+        ids[token]: {"content": token, "special": not token.startswith("<|s_"), **flags}
+        for token in sorted(ids, key=ids.__getitem__)
+    }
+    whole = json.loads(tokenizer._bpe.to_str())
+    whole["added_tokens"] = [{"id": index, **entry} for index, entry in added.items()]
+    whole["decoder"] = whole["pre_tokenizer"]["pretokenizers"][-1]  # bytes, in both directions
+    write_json(folder / "tokenizer.json", whole)
+    tokenizer._bpe.model.save(str(folder))
+    config = {
+        "tokenizer_class": "Qwen2Tokenizer",
+        "model_max_length": MAX_POSITIONS,
+        "bos_token": None,
+        "unk_token": None,
+        "eos_token": STOP_TOKENS[0],
+        "pad_token": STOP_TOKENS[0],
+        "clean_up_tokenization_spaces": False,
+        "chat_template": _CHAT_TEMPLATE,
+        "added_tokens_decoder": added,
+    }
+    write_json(folder / "tokenizer_config.json", config)
+
+
+def copy_tokenizer(source: Path, folder: Path) -> None:
+    for name in _FILES:
+        if (source / name).is_file():
+            shutil.copyfile(source / name, folder / name)

@@ -1,0 +1,161 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from tests.parity.test_lm import log_probabilities
+from tests.support.listening import word_error_rate
+from tests.support.paths import MINI
+from tests.support.standin import write_merged_lm
+from vocable import Engine, Sampling
+from vocable.cli import main
+from vocable.engine.prompts import Prompts
+from vocable.export.lm import export_lm
+from vocable.kernels import plain
+from vocable.models.checkpoint.load import load_checkpoint
+from vocable.models.layers import Placement
+from vocable.models.lm import LanguageModel
+from vocable.text.tokenizer import Tokenizer
+
+TEXT = "The birch canoe slid on the smooth planks."
+CODES = np.random.default_rng(0).integers(6561, size=40).tolist()
+
+
+@pytest.fixture(scope="module")
+def exported(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported") / "new" / "lm"
+    assert main(["export", "lm", str(folder), "--model", "mini"]) == 0
+    return folder
+
+
+def prompt_ids(checkpoint, text=TEXT, instruction=""):
+    vocabulary = checkpoint.lm.vocabulary
+    prompts = Prompts(checkpoint, Tokenizer(vocabulary.folder, vocabulary.added))
+    return prompts.build(text, "", instruction, Sampling()).ids
+
+
+def ours(checkpoint):
+    lm = LanguageModel(checkpoint.lm, Placement(torch.device("cpu"), torch.float32, plain))
+    return log_probabilities(lm, [prompt_ids(checkpoint)], CODES)[0]
+
+
+@torch.inference_mode()
+def theirs(folder, dtype=torch.float32):
+    """Log-probabilities of our classes among all tokens, and the best logit of any other."""
+    model, loading = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=dtype, output_loading_info=True
+    )
+    assert not any(loading.values())
+    checkpoint = load_checkpoint("mini", llm=folder)
+    ids, classes = prompt_ids(checkpoint), list(checkpoint.lm.class_ids)
+    logits = model(torch.tensor([ids + [classes[code] for code in CODES]])).logits[0].float()
+    logits = logits[len(ids) - 1 :]
+    others = logits.index_fill(1, torch.tensor(classes), -torch.inf)
+    return logits.log_softmax(-1)[:, classes], others.max()
+
+
+@pytest.mark.parametrize("scale", [1 / 2, 16])
+def test_transformers_gives_our_logits_with_a_large_bias_at_either_scale(tmp_path, scale):
+    model = shutil.copytree(MINI, tmp_path / "model")
+    state = {name: t.float() for name, t in torch.load(model / "llm.pt").items()}
+    state["llm_decoder.bias"] = 2 * torch.randn(6564, generator=torch.Generator().manual_seed(0))
+    for name in state:
+        if any(part in name for part in ("embed", "o_proj", "down_proj")):
+            state[name] *= scale
+    torch.save(state, model / "llm.pt")
+    export_lm(tmp_path / "lm", model, dtype="float32")
+    expected = ours(load_checkpoint(model))
+    found, best_other = theirs(tmp_path / "lm")
+    assert (found - expected).abs().max() < 1e-3
+    assert best_other < -8000
+    assert (ours(load_checkpoint("mini", llm=tmp_path / "lm")) - expected).abs().max() < 1e-3
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [(torch.bfloat16, 0.1), (torch.float16, 0.015)])
+def test_sixteen_bits_cost_only_rounding(tmp_path, dtype, limit):
+    export_lm(tmp_path / "lm", "mini", dtype=dtype)
+    tensors = safetensors.torch.load_file(tmp_path / "lm/model.safetensors")
+    assert {tensor.dtype for tensor in tensors.values()} == {dtype}
+    found, best_other = theirs(tmp_path / "lm", dtype)
+    assert (found - ours(load_checkpoint("mini"))).abs().mean() < limit
+    assert best_other < -8000
+
+
+@pytest.mark.parametrize("form", [{}, {"bias": False}, {"chat": True}])
+def test_a_merged_model_keeps_its_ids_and_its_logits(tmp_path, form):
+    source = write_merged_lm(tmp_path / "source", "small", **form)
+    export_lm(tmp_path / "lm", llm=source, dtype="float32")
+    before, after = (load_checkpoint("mini", llm=llm) for llm in (source, tmp_path / "lm"))
+    assert (prompt_ids(after), after.lm.class_ids) == (prompt_ids(before), before.lm.class_ids)
+    found, best_other = theirs(tmp_path / "lm")
+    assert (found - ours(before)).abs().max() < 1e-3
+    assert best_other < -8000
+
+
+def test_the_tokenizer_and_template_give_our_prompt(exported):
+    tokenizer = AutoTokenizer.from_pretrained(exported)
+    original, merged = load_checkpoint("mini"), load_checkpoint("mini", llm=exported)
+    text, speech = "It's 12 [breath] <strong>cafe\u0301s</strong>,  你好.", "<|s_0|><|s_6560|>"
+    turns = [
+        {"role": "user", "content": f"Speak slowly<|endofprompt|>{text}"},
+        {"role": "assistant", "content": speech},
+    ]
+    ids = tokenizer.apply_chat_template(turns, continue_final_message=True, return_dict=False)
+    first = 456 + 20  # mini's pieces, and the special tokens
+    assert ids == [*prompt_ids(merged, text, "Speak slowly"), first, first + 6560]
+    assert ids[1:-3] == prompt_ids(original, text, "Speak slowly")[1:-1]
+    assert (ids[0], ids[-3]) == (first + 6564, first + 6565)
+    assert tokenizer.decode(ids[-2:], skip_special_tokens=True) == speech
+    ends = json.loads((exported / "generation_config.json").read_text())["eos_token_id"]
+    assert tokenizer.convert_ids_to_tokens(ends) == ["<|eos1|>", "<|eos2|>", "<|eos3|>"]
+    assert tokenizer.eos_token_id == ends[0]
+
+
+def test_it_loads_back_and_speaks(exported):
+    with Engine.load("mini", llm=exported, device="cpu", warm_up=False) as engine:
+        speech = engine.speak(TEXT, seed=0)
+    assert word_error_rate([TEXT], [speech.samples]) < 0.2
+
+
+def test_an_empty_folder_is_filled_with_files_of_the_usual_permissions(tmp_path):
+    (tmp_path / "lm").mkdir()
+    (tmp_path / "usual").touch()
+    export_lm(tmp_path / "lm", "mini")
+    modes = {path.stat().st_mode for path in (tmp_path / "lm").iterdir()}
+    assert modes == {(tmp_path / "usual").stat().st_mode}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["mine"], "not an empty folder"),
+        (["mine/notes"], "not an empty folder"),
+        (["mine/notes/lm"], "is not a folder"),
+        (["x" * 300], "too long"),
+        (["lm", "--dtype", "int8"], "dtype"),
+        (["lm", "--llm", "http://127.0.0.1:1"], "not a URL"),
+    ],
+)
+def test_bad_input_changes_nothing(tmp_path, monkeypatch, capsys, arguments, reason):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/notes").write_text("keep")
+    assert main(["export", "lm", *arguments, "--model", "mini"]) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert reason in line
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["mine", "notes"]
+    assert (tmp_path / "mine/notes").read_text() == "keep"
+
+
+def test_an_interrupted_export_leaves_nothing(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(safetensors.torch, "save_file", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        export_lm(tmp_path / "lm", "mini")
+    assert not list(tmp_path.iterdir())
