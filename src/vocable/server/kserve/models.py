@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from contextlib import aclosing
-from importlib.metadata import version as installed_version
+from importlib.metadata import distributions
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from vocable.server.service import Service
 from vocable.server.visit import Visit
 
 _CLIP_RATE = 16_000
+_RELEASE = next((found.version for found in distributions(name="vocable")), "not installed")
 
 
 class Inference(NamedTuple):
@@ -61,7 +62,7 @@ class Models:
         extensions = ["binary_tensor_data", "model_configuration", "parameters", "statistics"]
         return {
             "name": "vocable",
-            "version": installed_version("vocable"),
+            "version": _RELEASE,
             "extensions": extensions,
         }
 
