@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import urllib.request
@@ -67,6 +68,10 @@ class Server:
         samples = (sample for family in families for sample in family.samples)
         wanted = {label: str(value) for label, value in labels.items()}.items()
         return sum(s.value for s in samples if s.name == name and wanted <= s.labels.items())
+
+    def engine_ids(self):
+        """The process ids that the log gives."""
+        return [int(id) for id in re.findall(r"engine=(\d+)", self.log)]
 
     def wait_until_idle(self):
         gauges = "vocable_open_requests", "vocable_open_segments"

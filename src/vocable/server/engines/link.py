@@ -42,6 +42,7 @@ class Link:
         self.process = context.Process(target=host, args=(theirs, options), daemon=True)
         self.process.start()
         theirs.close()
+        log.info("engine=%d device=%s", self.process.pid, options.get("device") or "auto")
         self.loaded: Future[Traits] = Future()
         self.loaded.set_running_or_notify_cancel()
         self.failure: VocableError | None = None
