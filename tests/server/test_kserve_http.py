@@ -40,6 +40,7 @@ def with_input(tensor, **fields):
         (b"", "not JSON"),
         (b"\xff\xfe\xff", "not JSON"),
         pytest.param(b"[" * 100_000, "not JSON", id="deep"),
+        pytest.param({"inputs": [{}] * 100_000}, "far more", id="wide"),
         ([], "JSON object"),
         ({"inputs": {}}, "a list"),
         ({"inputs": [1]}, "JSON object"),

@@ -16,6 +16,7 @@ from vocable.server.kserve.tensors import Tensor, datatype_of
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _STEP = 4096
+_MAX_MARKS = 100_000  # brackets and quotes; each becomes an object many times its size
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", int: "an integer"}
 
 
@@ -24,6 +25,8 @@ def decode(model: Signature, body: bytes, json_length: str | None) -> tuple[Infe
     json_length = str(len(body)) if json_length is None else json_length
     if not re.fullmatch("[0-9]{1,10}", json_length) or (end := int(json_length)) > len(body):
         raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
+    if sum(body.count(mark, 0, end) for mark in b'{["') > _MAX_MARKS:
+        raise InputError("The JSON has far more lists, objects or strings than any model takes.")
     try:
         asked = json.loads(body[:end], parse_float=lambda s: float(s), parse_int=lambda s: int(s))
     except (ValueError, RecursionError) as error:

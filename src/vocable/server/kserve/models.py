@@ -113,10 +113,10 @@ class Models:
             case "cosyvoice2":
                 yield _spoken(await visit.speak(await _request(visit, inputs, options)))
             case "audio_tokenizer":
-                features = await stages.analyse(visit.speaker, await _clip(visit, inputs))
+                features = await _analyse(visit, inputs)
                 yield Answer(features.tokens + TOKEN_BASE)  # without a batch axis, as the recipe's
             case "speaker_embedding":
-                features = await stages.analyse(visit.speaker, await _clip(visit, inputs))
+                features = await _analyse(visit, inputs)
                 yield Answer(features.speaker[None].astype(np.float16))
             case "token2wav":
                 voice = options.get("voice")
@@ -137,6 +137,12 @@ async def _request(visit: Visit, inputs: dict[str, Any], options: dict[str, Any]
     else:
         voice = await _clip(visit, inputs)
     return Request(inputs["target_text"], **options | {"voice": voice})
+
+
+async def _analyse(visit: Visit, inputs: dict[str, Any]) -> stages.VoiceFeatures:
+    voice = await _clip(visit, inputs)
+    await asyncio.to_thread(lambda: voice._waves)  # resampled here, off the engine's process
+    return await stages.analyse(visit.speaker, voice)
 
 
 async def _clip(visit: Visit, inputs: dict[str, Any]) -> Voice:

@@ -1,0 +1,99 @@
+"""The model that holds the engine. This runs only inside Triton."""
+
+import asyncio
+import json
+import threading
+from http import HTTPStatus
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as backend  # type: ignore[import-not-found]
+
+from vocable.engine.engine import Engine
+from vocable.engine.voice import named_voice
+from vocable.export.triton import HOST, NOTES, RELAYED_FOR
+from vocable.server.kserve.models import Answer, Inference, Models
+from vocable.server.kserve.signatures import find
+from vocable.server.kserve.tensors import Tensor, datatype_of
+from vocable.server.refusals import explain, status_of
+from vocable.server.service import Service, request_id
+from vocable.server.settings import Settings
+
+_FINAL = backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL
+_POLL_S = 0.2  # Triton tells of a cancellation only when asked
+_CODES = {  # by name, since Triton adds TritonError to its module after importing this one
+    HTTPStatus.BAD_REQUEST: "INVALID_ARG",
+    HTTPStatus.NOT_FOUND: "NOT_FOUND",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "INVALID_ARG",
+    HTTPStatus.TOO_MANY_REQUESTS: "UNAVAILABLE",
+    HTTPStatus.SERVICE_UNAVAILABLE: "UNAVAILABLE",
+}
+
+
+class TritonPythonModel:
+    def initialize(self, arguments: dict[str, str]) -> None:
+        config = json.loads(arguments["model_config"])
+        self._decoupled = backend.using_decoupled_model_transaction_policy(config)
+        options = {name: one["string_value"] for name, one in config.get("parameters", {}).items()}
+        if "gpu_memory" in options:
+            options["gpu_memory"] = float(options["gpu_memory"])
+        service = Service(Settings(voice=options.pop("voice", Settings.voice)))
+        named_voice(service.settings.voice)
+        self._engine, self._models = Engine.load(**options), Models(service)
+        service.open(self._engine, max(16, self._engine._traits.num_slots // 2))
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+
+    def execute(self, requests: list[Any]) -> None:
+        """Returns at once, so that Triton sends more and the engine can batch them."""
+        for request in requests:
+            serving = self._serve(request, request.get_response_sender())
+            asyncio.run_coroutine_threadsafe(serving, self._loop)
+
+    def finalize(self) -> None:
+        self._engine.close()
+        asyncio.run_coroutine_threadsafe(self._models.service.drain(5), self._loop).result()
+
+    async def _serve(self, request: Any, sender: Any) -> None:
+        work = asyncio.create_task(self._answer(request, sender))
+        while not (await asyncio.wait([work], timeout=_POLL_S))[0]:
+            if sender.is_cancelled():
+                work.cancel()
+        if work.cancelled():
+            last = _failure("The request was cancelled.", "CANCELLED")
+        elif error := work.exception():
+            code = _CODES.get(status_of(error), "INTERNAL")
+            last = _failure(explain(error), code)
+        else:
+            last = work.result()
+        sender.send(last, flags=_FINAL)
+
+    async def _answer(self, request: Any, sender: Any) -> Any:
+        """Sends a stream's chunks, or returns the only response."""
+        parameters = json.loads(request.parameters())
+        model = find(str(parameters.pop(RELAYED_FOR, HOST)))
+        arrays = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+        inputs = [Tensor(name, datatype_of(a), list(a.shape), a) for name, a in arrays.items()]
+        asked = Inference(model, request.request_id(), inputs, [], parameters)
+        streamed, whole = self._decoupled and model.decoupled, None
+
+        async def send(answer: Answer) -> None:
+            nonlocal whole
+            notes = np.array([[json.dumps(answer.parameters).encode()]], object)
+            outputs = backend.Tensor(model.output.name, answer.array), backend.Tensor(NOTES, notes)
+            response = backend.InferenceResponse(list(outputs))
+            if answer.faults:  # a client that asks for the waveform alone gets no notes
+                backend.Logger.log_warn(f"request={visit.id} {answer.parameters['warnings']!r}")
+            if streamed:
+                sender.send(response)
+            else:
+                whole = response
+
+        with self._models.service.admit("triton", request_id(asked.id)) as visit:
+            await self._models.infer(visit, asked, send, streamed=streamed)
+        return whole
+
+
+def _failure(reason: str, code: str) -> Any:
+    error = backend.TritonError(reason, getattr(backend.TritonError, code))
+    return backend.InferenceResponse([], error=error)

@@ -1,0 +1,46 @@
+"""A model that passes its requests to the one with the engine. This runs only inside Triton."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import triton_python_backend_utils as backend  # type: ignore[import-not-found]
+
+from vocable.export.triton import HOST, RELAYED_FOR
+
+_AT_ONCE = 64
+
+
+class TritonPythonModel:
+    def initialize(self, arguments: dict[str, str]) -> None:
+        self._name, self._threads = arguments["model_name"], ThreadPoolExecutor(_AT_ONCE)
+
+    def execute(self, requests: list[Any]) -> None:
+        for request in requests:
+            self._threads.submit(self._serve, request, request.get_response_sender())
+
+    def finalize(self) -> None:
+        self._threads.shutdown()
+
+    def _serve(self, request: Any, sender: Any) -> None:
+        try:
+            response = self._relay(request, sender)
+        except Exception as error:  # unanswered, the client would wait for ever
+            response = backend.InferenceResponse([], error=backend.TritonError(str(error)))
+        sender.send(response, flags=backend.TRITONSERVER_RESPONSE_COMPLETE_FINAL)
+
+    def _relay(self, request: Any, sender: Any) -> Any:
+        if sender.is_cancelled():
+            error = backend.TritonError("The request was cancelled.", backend.TritonError.CANCELLED)
+            return backend.InferenceResponse([], error=error)
+        relayed = backend.InferenceRequest(
+            model_name=HOST,
+            request_id=request.request_id(),
+            inputs=request.inputs(),
+            requested_output_names=list(request.requested_output_names()),
+            parameters=json.loads(request.parameters()) | {RELAYED_FOR: self._name},
+            preferred_memory=backend.PreferredMemory(backend.TRITONSERVER_MEMORY_CPU, 0),
+        )
+        answer, *_ = relayed.exec(decoupled=True)
+        error = answer.error() if answer.has_error() else None
+        return backend.InferenceResponse(answer.output_tensors(), error=error)

@@ -1,0 +1,74 @@
+"""Writing the repository."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from google.protobuf import json_format, text_encoding, text_format
+
+from vocable.engine.request import check_number
+from vocable.errors import InputError
+from vocable.export.triton import HOST, NOTES
+from vocable.models.checkpoint import hub
+from vocable.models.checkpoint.load import is_url
+from vocable.models.networks import choose_dtype
+from vocable.server.kserve.messages import TYPES
+from vocable.server.kserve.signatures import SIGNATURES, VERSION, configure
+from vocable.server.kserve.tensors import Spec
+
+
+def write_repository(folder: Path, settings: dict[str, Any], *, offline: bool) -> None:
+    """`settings` are `Engine.load`'s options and the default `voice`. No weights are copied."""
+    settings, target = _checked(settings), Path(os.path.realpath(folder))
+    try:
+        if os.path.lexists(target) and any(target.iterdir()):
+            raise InputError(f"{str(folder)!r} is not empty: name a new folder.")
+        with TemporaryDirectory(prefix=".", suffix=".part", dir=target.parent) as scratch:
+            draft = Path(scratch, "repository")
+            for name in SIGNATURES:
+                config = _host(settings, offline) if name == HOST else SIGNATURES[name].config()
+                module = "host" if name == HOST else "relay"
+                (draft / name / VERSION).mkdir(parents=True)
+                (draft / name / "config.pbtxt").write_text(_as_text(config), encoding="utf-8")
+                code = f"from vocable.export.triton.{module} import TritonPythonModel\n"
+                (draft / name / VERSION / "model.py").write_text(code, encoding="utf-8")
+            draft.rename(target)
+    except OSError as error:
+        raise InputError(f"Cannot write {str(folder)!r}: {error.strerror}.") from None
+
+
+def _checked(settings: dict[str, Any]) -> dict[str, Any]:
+    """Devices, voices and hub ids are left to the machine that will run Triton."""
+    settings = {name: value for name, value in settings.items() if value is not None}
+    choose_dtype(settings.get("dtype"))
+    check_number("gpu_memory", settings.get("gpu_memory", 0), 0, 10_000)
+    model, llm = settings.get("model"), settings.get("llm")
+    if model not in (None, "mini", "standin") and isinstance(hub._source(str(model)), Path):
+        settings["model"] = hub.locate(model, with_llm=llm is None)
+    if llm is not None and not is_url(llm) and isinstance(hub._source(llm), Path):
+        settings["llm"] = hub.locate_llm(llm)
+    return settings
+
+
+def _host(settings: dict[str, Any], offline: bool) -> dict[str, Any]:
+    """It declares the tensors of the requests that are relayed to it, too."""
+    inputs = {spec.name: spec for model in SIGNATURES.values() for spec in model.inputs}
+    outputs = {model.output.name: model.output for model in SIGNATURES.values()}
+    return SIGNATURES[HOST].config() | {
+        "input": [configure(spec) | {"optional": True} for spec in inputs.values()],
+        "output": [configure(spec) for spec in outputs.values()],
+        "model_transaction_policy": {"decoupled": not offline},
+        "parameters": settings,
+    }
+
+
+def _as_text(config: dict[str, Any]) -> str:
+    config["output"].append(configure(Spec(NOTES, "BYTES")))
+    # One instance takes any number of requests at once, and chooses its device itself.
+    lines = ["instance_group { count: 1 kind: KIND_CPU }"]
+    for name, value in config.pop("parameters", {}).items():
+        quoted = text_encoding.CEscape(os.fsencode(str(value)), False)
+        lines.append(f'parameters {{ key: "{name}" value {{ string_value: "{quoted}" }} }}')
+    message = json_format.ParseDict(config, TYPES["ModelConfig"]())
+    return text_format.MessageToString(message) + "\n".join(lines) + "\n"

@@ -1,0 +1,185 @@
+import json
+import os
+import socket
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+
+import numpy as np
+import pytest
+import tritonclient.grpc
+import tritonclient.http
+from google.protobuf import text_format
+from tritonclient.grpc.model_config_pb2 import ModelConfig
+from tritonclient.utils import InferenceServerException
+
+from tests.cli.conftest import cli  # noqa: F401
+from tests.engine.conftest import mini, no_hang  # noqa: F401
+from tests.engine.helpers import PATIENCE_S, wait_until
+from tests.support.listening import word_error_rate
+from tests.support.paths import ROOT
+from tests.support.triton_clients import (
+    BASE,
+    BRIEF,
+    ENDLESS,
+    clip,
+    infer,
+    is_final,
+    reference,
+    streaming,
+    waveform,
+)
+from vocable.cli import main
+from vocable.models.checkpoint.folder import MINI
+
+# ruff: noqa: F811
+TRITON = ROOT / ".tools/triton/tritonserver"
+MODELS = ["audio_tokenizer", "cosyvoice2", "speaker_embedding", "token2wav"]
+
+
+@contextmanager
+def real_triton(folder, *options):
+    """Yields its HTTP and gRPC addresses."""
+    if not TRITON.exists():
+        pytest.skip("Triton is not installed: run .ci/install-triton")
+    repository, log = folder / "models", folder / "triton.log"
+    arguments = ["export", "triton", str(repository), "--model=mini", "--device=cpu", *options]
+    assert main(arguments) == 0
+    with ExitStack() as stack:
+        free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
+        ports = dict(zip(("http", "grpc"), (one.getsockname()[1] for one in free), strict=True))
+    command = [TRITON, f"--model-repository={repository}", "--allow-metrics=false"]
+    for kind, port in ports.items():
+        command += [f"--{kind}-address=127.0.0.1", f"--{kind}-port={port}"]
+    environment = os.environ | {"VOCABLE_HOME": str(folder / "home")}
+    with log.open("wb") as file:
+        process = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+    try:
+        wait_until(lambda: process.poll() is not None or "Started HTTPService" in log.read_text())
+        assert process.poll() is None, log.read_text()
+        yield [f"127.0.0.1:{port}" for port in ports.values()]
+    finally:
+        process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(PATIENCE_S)
+        process.kill()
+    assert process.returncode == 0, log.read_text()
+    assert "Traceback" not in log.read_text()
+
+
+@pytest.fixture(scope="module")
+def addresses(tmp_path_factory):
+    with real_triton(tmp_path_factory.mktemp("triton")) as running:
+        yield running
+
+
+def test_triton_streams_speech(addresses):
+    text = "The train leaves in the morning."
+    with streaming(addresses[1]) as stream:
+        stream.ask("a", {"seed": 1}, target_text=text, **reference("john"))
+        chunks = stream.until_ending()
+    assert len(chunks) > 1
+    assert json.loads(chunks[0].as_numpy("notes").item())["seed"] == 1
+    assert word_error_rate([text], [waveform(chunks)]) < 0.2
+
+
+def test_requests_run_side_by_side_and_can_be_cancelled(addresses):
+    with streaming(addresses[1]) as stream:
+        stream.ask("long", ENDLESS, target_text="One. " * 300)
+        stream.ask("short", BRIEF, target_text="Two.")
+        while not is_final(result := stream.next()):
+            pass
+        assert result.get_response().id == "short"
+
+    # Only if the long one has given up its place is there room for 16 more.
+    def all_fit():
+        with streaming(addresses[1]) as stream:
+            for id in range(16):
+                stream.ask(str(id), {"max_tokens": 1}, target_text="Hi.")
+            num_left = 16
+            while num_left and not isinstance(result := stream.next(), Exception):
+                num_left -= is_final(result)
+        return not num_left
+
+    wait_until(all_fit)
+
+
+@pytest.mark.parametrize("protocol", [tritonclient.http, tritonclient.grpc])
+def test_the_small_models_reach_the_engine(addresses, protocol, mini):
+    samples = clip("john")
+    (expected,) = mini._pipeline.networks.voice_encoder.encode(
+        [mini.voice((samples, 16000))._waves]
+    )
+    with protocol.InferenceServerClient(addresses[protocol is tritonclient.grpc]) as client:
+        result = infer(
+            client, "audio_tokenizer", reference_wav=samples, reference_wav_len=len(samples)
+        )
+        tokens = result.as_numpy("prompt_speech_tokens")
+        np.testing.assert_array_equal(tokens, expected.tokens + BASE)
+        result = infer(client, "speaker_embedding", reference_wav=samples)
+        speaker = result.as_numpy("prompt_spk_embedding")
+        np.testing.assert_allclose(speaker, expected.speaker[None], atol=0.01, rtol=0.01)
+        for offset, last, size in (0, False, 7 * 960 - 3840), (7, True, 3 * 960 + 3840):
+            given = {"target_speech_tokens": tokens[:10], "token_offset": offset, "finalize": last}
+            result = infer(client, "token2wav", {"request_id": "a"}, **given)
+            assert result.as_numpy("waveform").shape == (1, size)
+        with pytest.raises(InferenceServerException, match="must lie from"):
+            infer(client, "token2wav", target_speech_tokens=5)
+
+
+def test_relayed_requests_keep_their_own_answers(addresses):
+    def render(size):
+        tokens = np.full(size, BASE, np.int32)
+        return infer(client, "token2wav", target_speech_tokens=tokens).as_numpy("waveform").size
+
+    with (
+        tritonclient.grpc.InferenceServerClient(addresses[1]) as client,
+        ThreadPoolExecutor(6) as pool,
+    ):
+        assert list(pool.map(render, range(1, 7))) == [960 * size for size in range(1, 7)]
+
+
+def test_offline_answers_by_http_in_the_chosen_voice(tmp_path, mini):
+    with (
+        real_triton(tmp_path, "--offline", "--voice=john") as (address, _),
+        tritonclient.http.InferenceServerClient(address, network_timeout=PATIENCE_S) as client,
+    ):
+        result = infer(client, "cosyvoice2", {"parameters": {"seed": 1}}, target_text="Hello.")
+        assert result.get_response()["outputs"][0]["name"] == "waveform"
+        expected = mini.speak("Hello.", "john", seed=1).samples
+        assert np.corrcoef(result.as_numpy("waveform")[0], expected)[0, 1] > 0.9
+        assert (
+            infer(client, "token2wav", target_speech_tokens=BASE).as_numpy("waveform").size == 960
+        )
+        with pytest.raises(InferenceServerException, match="target_text is missing"):
+            infer(client, "cosyvoice2", reference_text="Hello.")
+
+
+def test_a_models_folder_is_written_as_an_absolute_path(cli, tmp_path):
+    name = 'my "模型" \\ }'
+    (tmp_path / name).symlink_to(MINI)
+    (tmp_path / "out").mkdir()
+    assert cli("export", "triton", "out", "--model", name).status == 0
+    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == MODELS
+    config = text_format.Parse(
+        (tmp_path / "out/cosyvoice2/config.pbtxt").read_text(), ModelConfig()
+    )
+    assert config.parameters["model"].string_value == str(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        (["mine"], "is not empty"),
+        (["mine/file"], "Cannot write"),
+        (["no/such"], "Cannot write"),
+        (["out", "--model", "nowhere"], "no model folder"),
+        (["out", "--dtype", "int3"], "dtype"),
+        (["out", "--gpu-memory", "-1"], "gpu_memory"),
+    ],
+)
+def test_a_refusal_leaves_everything_as_it_was(cli, tmp_path, arguments, reason):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/file").write_text("mine")
+    cli("export", "triton", *arguments).assert_failed(2, reason)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["file", "mine"]
