@@ -164,6 +164,15 @@ def test_a_server_that_ignores_the_limits_is_held_to_them(server, remote, ask):
     assert remote.speak(ask()).tokens.tolist() == CODES[:4]
 
 
+def test_a_stray_text_token_is_drawn_again(server, remote, ask):
+    answers = iter([[event("<|s_1|>"), event("!"), hang], [event("<|s_2|><|s_3|><|s_4|>")]])
+    server.script = lambda _: next(answers)
+    assert remote.speak(ask()).tokens.tolist() == [1, 2, 3, 4]
+    first, second = server.bodies
+    assert (second["prompt"], second["max_tokens"]) == ([*first["prompt"], FIRST_CODE + 1], 3)
+    assert second["seed"] != first["seed"]
+
+
 FAILURES = {
     "answered /v1/completions with 400: 'too\\nlong'": lambda: web.json_response(
         {"error": {"message": "too\nlong"}}, status=400
@@ -206,6 +215,14 @@ def test_a_server_that_only_pings_is_given_up(server, remote, ask, monkeypatch, 
     server.script = lambda _: [first, *[event(""), lambda _: asyncio.sleep(0.02)] * 10_000]
     with pytest.raises(SynthesisError, match=r"no token for 0\.2 s"):
         remote.speak(ask())
+
+
+def test_a_request_may_queue_for_as_long_as_earlier_ones_finish(server, remote, ask, monkeypatch):
+    monkeypatch.setattr(remote_server, "PATIENCE_S", 2)
+    # Each waits for one more turn than the last, and the last for longer than the patience.
+    server.script = lambda body: [lambda _: asyncio.sleep(0.5 * body["max_tokens"]), *fluent(body)]
+    spoken = remote.speak_many(ask(sampling=exactly(n)) for n in range(1, 7))
+    assert [len(speech.tokens) for speech in spoken] == [*range(1, 7)]
 
 
 def test_requests_are_open_at_once(server, remote, ask):

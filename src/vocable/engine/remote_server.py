@@ -10,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from vocable.engine.job import Draw, Prompt
-from vocable.engine.remote_stream import CodeStream, ServerError, complaint, parsed, quoted
+from vocable.engine.remote_stream import (
+    CodeStream,
+    NotSpeechError,
+    ServerError,
+    complaint,
+    parsed,
+    quoted,
+)
 from vocable.errors import InputError, ModelError, ModelNameError
 from vocable.models.checkpoint.merged import padded_rows
 from vocable.models.checkpoint.parts import Checkpoint
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
 KEY_VARIABLE = "VOCABLE_LLM_API_KEY"
 PATIENCE_S = 60.0  # for the next token
 _CONNECT_S = 10
+_MAX_STRAYS = 4  # tokens other than speech that are drawn again, in one take
 _MAX_BODY_BYTES = 1 << 20
 
 Deliver = Callable[[list[int]], None]
@@ -70,38 +78,49 @@ class LmServer:
         self, prompt: Prompt, voice: Sequence[int], seed: int, deliver: Deliver
     ) -> None:
         """Continue the prompt and the voice's codes. Cancelling closes the connection."""
-        draw = prompt.draw
-        least = min(draw.min_tokens, draw.max_tokens)
+        least, most = min(prompt.draw.min_tokens, prompt.draw.max_tokens), prompt.draw.max_tokens
         codes: list[int] = []
+        stopped, num_strays = False, 0
 
-        async def extend(most: int, may_stop: bool) -> None:
-            ids = prompt.ids + [code + self._speech_offset for code in (*voice, *codes)]
-            body = self._sampling(draw) | {
-                "prompt": ids,
-                "seed": (seed + len(codes)) % (2**32 - 1),  # llama.cpp reads 2**32 - 1 as none
+        def keep(fresh: list[int]) -> None:
+            codes.extend(fresh)
+            deliver(fresh)
+
+        while len(codes) < most:
+            forced = stopped and len(codes) < least  # llama.cpp ignores min_tokens
+            body = self._sampling(prompt.draw) | {
+                "prompt": prompt.ids + [code + self._speech_offset for code in (*voice, *codes)],
+                "seed": seed % (2**32 - 1),  # llama.cpp reads 2**32 - 1 as none
                 "min_tokens": max(0, least - len(codes)),
-                "max_tokens": most - len(codes),
+                "max_tokens": (least if forced else most) - len(codes),
             }
-            if not may_stop:
+            if forced:
                 body["logit_bias"] = dict.fromkeys(map(str, self._stop_ids), -100)
-            stream = CodeStream()
-            async with self._request("completions", body) as (response, deadline):
-                async for line in response.content:
-                    if fresh := stream.read(line)[: most - len(codes)]:
-                        _postpone(deadline)
-                        codes.extend(fresh)
-                        deliver(fresh)
-                    if len(codes) == most or (may_stop and stream.finish_reason == "stop"):
-                        return
-                    if stream.finish_reason:
-                        raise ServerError(_cut_short(len(codes), most))
-            raise ServerError("did not stream a whole completion")
+            seed += 1
+            try:
+                await self._complete(body, keep, may_stop=not forced)
+            except NotSpeechError:
+                # The original's conversion can draw text, once a loader has dropped its bias.
+                if (num_strays := num_strays + 1) > _MAX_STRAYS:
+                    raise
+            else:
+                if not forced and len(codes) >= least:
+                    return
+                stopped = True
 
-        await extend(draw.max_tokens, may_stop=True)
-        if len(codes) < least:  # llama.cpp ignores min_tokens
-            await extend(least, may_stop=False)
-            if least < draw.max_tokens:
-                await extend(draw.max_tokens, may_stop=True)
+    async def _complete(self, body: dict[str, Any], deliver: Deliver, *, may_stop: bool) -> None:
+        stream, count, most = CodeStream(), 0, body["max_tokens"]
+        async with self._request("completions", body) as (response, deadline):
+            async for line in response.content:
+                if codes := stream.read(line)[: most - count]:
+                    _postpone(deadline)
+                    deliver(codes)
+                    count += len(codes)
+                if count == most or (may_stop and stream.finish_reason == "stop"):
+                    return
+                if stream.finish_reason:
+                    raise ServerError(_cut_short(count, most))
+        raise ServerError("did not stream a whole completion")
 
     def _sampling(self, draw: Draw) -> dict[str, Any]:
         """TensorRT-LLM refuses any field that it does not know."""

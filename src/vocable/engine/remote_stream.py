@@ -16,6 +16,10 @@ class ServerError(Exception):
     """Its message continues "The server ..."."""
 
 
+class NotSpeechError(ServerError):
+    """The model drew a token that is no code."""
+
+
 class CodeStream:
     """Takes the lines of one streamed completion."""
 
@@ -65,8 +69,8 @@ class CodeStream:
             raise self._not_speech()
         self.finish_reason = self.finish_reason or str(reason)
 
-    def _not_speech(self) -> ServerError:
-        return ServerError(f"wrote {quoted(self._rest)} in place of speech tokens")
+    def _not_speech(self) -> NotSpeechError:
+        return NotSpeechError(f"wrote {quoted(self._rest)} in place of speech tokens")
 
 
 def parsed(data: bytes) -> Any:

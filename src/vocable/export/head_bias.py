@@ -21,7 +21,7 @@ from vocable.errors import ModelError
 from vocable.models.checkpoint.parts import LmWeights, Tensors
 
 _SEED = 2.0**-4
-# They fit float16, and the sum is right to 1e-4 for any RMS from 0.05 to 100.
+# They fit float16, and the sum is right to 1e-7 for any RMS from 0.05 to 100.
 _POWERS = 2.0 ** torch.arange(-7, 15.5, 0.5)
 _GAIN = 1.5 * 1.2020569031595942 / (math.log(2) / 2)  # the integral, 1.5 zeta(3), over the step
 _SEED_CHANNEL, UNIT_CHANNEL = -2, -1
