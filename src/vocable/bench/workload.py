@@ -1,19 +1,24 @@
 """512 requests of fixed sizes. Their content is arbitrary: only token counts affect speed."""
 
 import json
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from vocable.engine.engine import Engine
 from vocable.engine.request import Request, Sampling
 from vocable.engine.voice import Voice
 from vocable.errors import ModelError
-from vocable.models.voice.encoder import VoiceFeatures
-from vocable.models.voice.speech_tokenizer import NUM_CODES
+from vocable.models.checkpoint.layout import NUM_CODES
+from vocable.models.voice.features import VoiceFeatures
+
+if TYPE_CHECKING:
+    from vocable.engine.engine import Engine
 
 NUM_SAVED_VOICES = 16
+ONE_CLIENT_ROWS = 32
 TOKENS_PER_S = 25
 CLIP_RATE = 24_000
 _FILE = Path(__file__).parents[1] / "data/workload.jsonl"
@@ -35,22 +40,24 @@ def duration_s(rows: list[Row]) -> float:
     return sum(row.speech_tokens for row in rows) / TOKENS_PER_S
 
 
+def text_of(count_tokens: Callable[[str], int], num_tokens: int) -> str:
+    for count in range(num_tokens):
+        if count_tokens(text := "A" + " a" * count + ".") == num_tokens:
+            return text
+    raise ModelError("This model's tokenizer cannot make the workload's texts.")
+
+
+def noise(random: np.random.Generator, clip_s: float) -> np.ndarray:
+    """At `CLIP_RATE`."""
+    return random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
+
+
 class Workload:
-    def __init__(self, engine: Engine) -> None:
-        self._count_tokens = engine._prompts.count_tokens
+    def __init__(self, engine: "Engine") -> None:
+        self.text = cache(partial(text_of, engine._prompts.count_tokens))
         self._random = np.random.default_rng(0)
-        self._texts: dict[int, str] = {}
         self.rows = read_rows()
         self.saved = [self.voice(row, f"row-{row.id}") for row in self.rows[:NUM_SAVED_VOICES]]
-
-    def text(self, num_tokens: int) -> str:
-        if num_tokens not in self._texts:
-            candidates = ("A" + " a" * count + "." for count in range(num_tokens))
-            fitting = (text for text in candidates if self._count_tokens(text) == num_tokens)
-            if not (text := next(fitting, "")):
-                raise ModelError("This model's tokenizer cannot make the workload's texts.")
-            self._texts[num_tokens] = text
-        return self._texts[num_tokens]
 
     def voice(self, row: Row, name: str | None = None) -> Voice:
         """A voice that the engine has never met, with its features ready."""
@@ -64,8 +71,7 @@ class Workload:
         return Voice(transcript=transcript, name=name, _key=key, _source=features)
 
     def clip(self, clip_s: float) -> np.ndarray:
-        """New noise at `CLIP_RATE`."""
-        return self._random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
+        return noise(self._random, clip_s)
 
     def request(self, row: Row, voice: Voice) -> Request:
         """The real sampler runs, with the stop tokens barred until the row's length."""

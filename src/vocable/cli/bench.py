@@ -1,20 +1,38 @@
 """`vocable bench`."""
 
 import json
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from vocable.cli import options
+from vocable.cli.exits import FAILED
+from vocable.cli.messages import tell, working
+from vocable.errors import InputError
+
+_Figures = dict[str, Any]
+
+# The options of each way to measure. Any other would be ignored, and so is refused.
+_HERE = {"rows", "model", "llm", "device", "dtype", "gpu_memory"}
+_SERVER = {"url", "api_key", "model"}
+_ORDINARY = {"protocol", "callers", "rate", "seconds", "voice", "reference", "reference_text"}
+_PUBLISHED = {"first-audio": {"rows"}, "streaming": {"load", "seconds"}}
+
+
+def _server(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help, rich_help_panel="Server")
 
 
 def bench(
+    context: Context,
     names: Annotated[
         list[str] | None,
         Argument(
             metavar="[NAME]...",
             help="offline, stages, files, single, first-audio, new-voice, streams, few-streams, "
-            "loads or beside-corpus. Default: all.",
+            "loads or beside-corpus. Default: all. With --url: first-audio or streaming. "
+            "Default: a load of ordinary sentences.",
         ),
     ] = None,
     rows: Annotated[
@@ -23,24 +41,109 @@ def bench(
             min=1, max=512, metavar="N", help="Use the first N requests. Default: 512; on a CPU 2."
         ),
     ] = None,
-    model: options.Model = "standin",
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            metavar="MODEL",
+            help="A folder, a hub id, 'mini' or 'standin' (the default). With --url, the name "
+            "that the server knows it by. Default: tts-1, or for Triton cosyvoice2.",
+            rich_help_panel="Model",
+        ),
+    ] = None,
     llm: options.Llm = None,
     device: options.Device = None,
     dtype: options.Dtype = None,
     gpu_memory: options.GpuMemory = None,
+    url: Annotated[
+        str | None, _server("ADDRESS", "Measure the server at http://HOST:PORT instead.")
+    ] = None,
+    api_key: Annotated[str | None, _server("KEY", "Send this bearer token.")] = None,
+    protocol: Annotated[
+        str | None,
+        _server("NAME", "openai (the default), triton-http, triton-grpc or triton-grpc-stream."),
+    ] = None,
+    callers: Annotated[
+        int | None, _server("N", "Callers who each send again once answered. Default: 1.")
+    ] = None,
+    rate: Annotated[
+        float | None, _server("N", "Instead of callers: random arrivals, N a second.")
+    ] = None,
+    seconds: Annotated[
+        float | None, _server("S", "How long to send. Default: 30; for streaming 60.")
+    ] = None,
+    load: Annotated[
+        float | None, _server("X", "For streaming: confirm X audio seconds a second; no search.")
+    ] = None,
+    voice: options.VoiceName = None,
+    reference: options.Reference = None,
+    reference_text: options.ReferenceText = None,
     as_json: options.Json = False,
-) -> None:
-    """Measure speed on this machine, by default with full-size generated weights."""
+) -> int | None:
+    """Measure speed on this machine, by default with full-size generated weights, or a server's."""
+    given = {name: value for name, value in context.params.items() if value is not None}
+    del given["as_json"]
+    given.pop("names", None)
+    if url is None:
+        _check_options(given, _HERE, "without --url")
+        found = _show(_here(names or [], **given), as_json)
+    else:
+        found = _show([_of_server(names or [], given)], as_json)
+    return FAILED if found.get("failures") or found.get("streaming_x") == 0 else None
+
+
+def _check_options(given: Iterable[str], allowed: set[str], where: str) -> None:
+    for name in given:
+        if name not in allowed:
+            raise InputError(f"--{name.replace('_', '-')} has no meaning {where}.")
+
+
+def _show(results: Iterable[_Figures], as_json: bool) -> _Figures:
+    found: _Figures = {}
+    for figures in results:
+        found |= figures
+        if not as_json:
+            for key, value in figures.items():
+                print(f"{key:26}{json.dumps(value)}", flush=True)
+    if as_json:
+        print(json.dumps(found, indent=2))
+    return found
+
+
+def _here(
+    names: list[str], rows: int | None = None, model: str = "standin", **loading: Any
+) -> Iterator[_Figures]:
     from vocable import Engine
     from vocable.bench.report import choose, measure
 
-    chosen = choose(names or [])
-    found: dict[str, Any] = {"model": model}
-    with Engine.load(model, llm=llm, device=device, dtype=dtype, gpu_memory=gpu_memory) as engine:
-        for figures in measure(engine, chosen, rows):
-            found |= figures
-            if not as_json:
-                for key, value in figures.items():
-                    print(f"{key:26}{json.dumps(value)}", flush=True)
-    if as_json:
-        print(json.dumps(found, indent=2))
+    if "streaming" in names:
+        raise InputError("streaming measures a server: give its --url.")
+    chosen = choose(names)
+    with Engine.load(model, **loading) as engine:
+        yield {"model": model}
+        yield from measure(engine, chosen, rows)
+
+
+def _of_server(names: list[str], given: dict[str, Any]) -> _Figures:
+    import asyncio
+
+    from vocable.bench.remote import report
+
+    for name in names:
+        if name not in _PUBLISHED:
+            raise InputError(f"With --url choose {' or '.join(_PUBLISHED)}, not {name!r}.")
+    if names:
+        allowed = _SERVER.union(*map(_PUBLISHED.__getitem__, names))
+        _check_options(given, allowed, f"for {' and '.join(names)} with --url")
+        return asyncio.run(report.published(names, _tell_run, **given))
+    _check_options(given, _SERVER | _ORDINARY, "for a load of ordinary sentences")
+    with working("Sending"):
+        return asyncio.run(report.ordinary(**given))
+
+
+def _tell_run(run: _Figures) -> None:
+    line = (
+        "{load_x:g}x, {requests} requests in {elapsed_s:g} s: p90 first audio "
+        "{first_audio_p90_ms} ms, {dry} dry, {failures} failed"
+    )
+    tell("held" if run["held"] else "failed", "; ".join([line.format(**run), *run["reasons"]]))

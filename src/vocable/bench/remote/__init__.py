@@ -1,0 +1,1 @@
+"""Measuring a server from outside, without loading a model."""

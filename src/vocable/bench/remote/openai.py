@@ -1,0 +1,67 @@
+"""OpenAI's speech route, with PCM, and Vocable's routes for voices."""
+
+import base64
+import io
+import json
+import re
+from collections.abc import AsyncGenerator
+from functools import lru_cache
+
+from aiohttp import ClientSession
+
+from vocable.audio.clip import Clip
+from vocable.audio.encode import to_bytes
+from vocable.bench.remote.target import SAMPLE_RATE, AnswerError, Ask, Target
+from vocable.bench.remote.web import answer
+
+_JSON = {"Content-Type": "application/json"}
+_NOT_PCM = re.compile(r"^text/|json|mpeg|mp3|mp4|ogg|opus|aac|flac")  # PCM goes by many names
+
+
+class OpenAi:
+    def __init__(
+        self,
+        session: ClientSession,
+        target: Target,
+        reference: Clip | None = None,
+        transcript: str | None = None,
+    ) -> None:
+        self._session, self._root = session, f"{target.root}/v1/audio"
+        self._fields = {"model": target.model or "tts-1", "response_format": "pcm"}
+        if reference:
+            self._fields |= _cloning(reference, transcript)
+        self._body = lru_cache(512)(self._encode)
+
+    async def speak(self, ask: Ask) -> AsyncGenerator[float, None]:
+        url, body = f"{self._root}/speech", io.BytesIO(self._body(ask))
+        async with answer(self._session, "POST", url, data=body, headers=_JSON) as response:
+            if _NOT_PCM.search(response.content_type):
+                raise AnswerError(f"The answer is {response.content_type}, not PCM.")
+            async for pcm in response.content.iter_any():
+                yield len(pcm) / (2 * SAMPLE_RATE)
+
+    async def add_voice(self, name: str, clip: Clip, transcript: str) -> None:
+        fields = {"name": name} | _cloning(clip, transcript)
+        async with answer(self._session, "POST", f"{self._root}/voices", json=fields) as response:
+            await response.read()
+
+    async def remove_voice(self, name: str) -> None:
+        async with answer(self._session, "DELETE", f"{self._root}/voices/{name}") as response:
+            await response.read()
+
+    def _encode(self, ask: Ask) -> bytes:
+        own = {
+            "input": ask.text,
+            "voice": ask.voice or (None if "ref_audio" in self._fields else "alloy"),
+            "seed": ask.seed,
+            "min_tokens": ask.num_tokens,
+            "max_tokens": ask.num_tokens,
+        }
+        given = {name: value for name, value in own.items() if value is not None}
+        return json.dumps(self._fields | given).encode()
+
+
+def _cloning(clip: Clip, transcript: str | None) -> dict[str, str]:
+    wav = to_bytes(clip.samples, clip.sample_rate, "wav")
+    fields = {"ref_audio": f"data:audio/wav;base64,{base64.b64encode(wav).decode()}"}
+    return fields | ({"ref_text": transcript} if transcript else {})
