@@ -1,6 +1,6 @@
 import pytest
 
-from tests.engine.conftest import no_hang  # noqa: F401
+from tests.engine.conftest import mini, no_hang  # noqa: F401
 from tests.support.serving import Server
 
 

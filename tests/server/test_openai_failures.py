@@ -1,7 +1,5 @@
 """Bad takes, time limits and draining. The routes run in this process, so these can be arranged."""
 
-# ruff: noqa: F811
-
 import asyncio
 import json
 from contextlib import asynccontextmanager
@@ -11,7 +9,6 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from tests.engine.conftest import mini  # noqa: F401
 from tests.server.test_openai import SPEECH, TEXT
 from tests.server.test_websocket import BRIEF, Client, in_a_loop
 from tests.support.serving import Server

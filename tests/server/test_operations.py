@@ -55,9 +55,10 @@ def test_it_is_ready_only_when_warm_and_drains_on_sigterm(tmp_path):
         assert server.request(SPEECH, lasting(1)).status == 503
     finally:
         os.kill(engine, signal.SIGCONT)
-    with server, post(server, lasting(50)) as connection:
+    with server, ExitStack() as stack:
         assert probes(server) == [200, 200]
         os.kill(engine, signal.SIGSTOP)
+        connection = stack.enter_context(post(server, lasting(50)))
         wait_until(lambda: server.metric("vocable_open_requests"))
         for id in (server.process.pid, engine):  # as a supervisor signals a whole group
             os.kill(id, signal.SIGTERM)

@@ -29,12 +29,10 @@ async def afeed(call: Call, script: Script, pieces: AsyncIterable[str]) -> None:
     gatherer = Gatherer(script.reading)
     try:
         async for piece in pieces:
-            await asyncio.wrap_future(call.add(_segments(script, gatherer, piece)))
-        call.add(script.say(gatherer.finish()))
-    except (
-        Exception,
-        asyncio.CancelledError,
-    ) as error:  # what the producer awaits may be cancelled
+            segments = await asyncio.to_thread(_segments, script, gatherer, piece)
+            await asyncio.wrap_future(call.add(segments))
+        call.add(await asyncio.to_thread(lambda: script.say(gatherer.finish())))
+    except (Exception, asyncio.CancelledError) as error:  # also what the producer awaits
         call.finish(error)
     else:
         call.finish()

@@ -1,7 +1,6 @@
 """A voice that is uploaded as a multipart form."""
 
 import asyncio
-from http import HTTPStatus
 from typing import Any
 
 from aiohttp import web
@@ -9,8 +8,7 @@ from aiohttp.http import HttpProcessingError
 
 from vocable.errors import InputError
 from vocable.server.fields import Fields
-from vocable.server.refusals import RefusalError
-from vocable.server.settings import BODY_TIMEOUT_S, MAX_BODY_BYTES
+from vocable.server.web import within_limits
 
 _FILE_NAMES = "audio", "audio_sample", "ref_audio"  # the second is OpenAI's
 _SWITCHES = {"true": True, "false": False}
@@ -35,19 +33,8 @@ async def read_form(request: web.Request) -> tuple[Fields, bytes]:
 
 
 async def _parts(request: web.Request) -> Any:
-    too_large = RefusalError(
-        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-        f"The form has over {MAX_BODY_BYTES >> 20} MiB, or too many fields.",
-    )
-    if (request.content_length or 0) > MAX_BODY_BYTES:
-        raise too_large
-    try:
-        async with asyncio.timeout(BODY_TIMEOUT_S):
+    async with within_limits(request):
+        try:
             return await request.post()
-    except web.HTTPRequestEntityTooLarge:
-        raise too_large from None
-    except TimeoutError:
-        message = f"The form did not arrive within {BODY_TIMEOUT_S} s."
-        raise RefusalError(HTTPStatus.REQUEST_TIMEOUT, message) from None
-    except (*_MALFORMED, web.RequestPayloadError):
-        raise InputError("The body is not a well-formed multipart form.") from None
+        except _MALFORMED:
+            raise InputError("The body is not a well-formed multipart form.") from None

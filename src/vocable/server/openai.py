@@ -10,7 +10,7 @@ from aiohttp import web
 
 from vocable.server.delivery import MEDIA_TYPES, Delivery, sending, slices
 from vocable.server.fields import Fields
-from vocable.server.refusals import explain, status_of
+from vocable.server.refusals import error_of
 from vocable.server.requests import read_request
 from vocable.server.web import SERVICE, id_of, read_body
 
@@ -22,13 +22,6 @@ def add_routes(app: web.Application) -> None:
     app.router.add_post("/v1/audio/speech", _speech)
     for path in "/v1/", "/v1/models", "/v1/audio/models":
         app.router.add_get(path, _models)
-
-
-def error_of(error: Exception) -> dict[str, Any]:
-    """For a failure that comes too late to have a status of its own."""
-    status = status_of(error)
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    return {"message": explain(error), "type": kind, "param": None, "code": status.name.lower()}
 
 
 async def _models(request: web.Request) -> web.Response:

@@ -2,6 +2,7 @@
 
 import logging
 from http import HTTPStatus
+from typing import Any
 
 from vocable.errors import InputError, VocableError
 
@@ -26,3 +27,10 @@ def explain(error: BaseException) -> str:
         return str(error).encode(errors="backslashreplace").decode()
     logging.getLogger("vocable").error("A request met a bug", exc_info=error)
     return "The server failed; its log has the details."
+
+
+def error_of(error: Exception) -> dict[str, Any]:
+    """In OpenAI's form."""
+    status = status_of(error)
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"message": explain(error), "type": kind, "param": None, "code": status.name.lower()}

@@ -1,10 +1,6 @@
 """From OpenAI's fields, and our additions to them, to a `Request`."""
 
-import asyncio
-import os
-
 from vocable.engine.request import Request, Sampling
-from vocable.engine.saved import store
 from vocable.engine.saved.names import BUILT_IN, folded
 from vocable.engine.voice import Voice
 from vocable.errors import InputError
@@ -39,15 +35,9 @@ async def _voice(fields: Fields, visit: Visit, settings: Settings) -> Voice:
     if transcript:
         raise InputError("ref_text needs ref_audio.")
     given = fields.values.get("voice")
-    name = Fields({"voice": given.get("id", given) if isinstance(given, dict) else given}).word(
-        "voice"
-    )
-    try:
-        stand_in = _STOCK_VOICES.get(folded(name or ""))
-        if name and stand_in and not await asyncio.to_thread(store.find, name):
-            name = stand_in if folded(settings.voice) == BUILT_IN[0] else settings.voice
-        return await visit.named_voice(name)
-    except InputError as error:
-        # The store writes for its owner, and quotes paths as `repr` does.
-        folder = repr(f"{store.folder()}{os.sep}")[1:-1]
-        raise InputError(str(error).replace(folder, "")) from error
+    given = given.get("id", given) if isinstance(given, dict) else given
+    name = Fields({"voice": given}).word("voice")
+    stand_in = _STOCK_VOICES.get(folded(name or ""))
+    if name and stand_in and not await visit.is_saved(name):
+        name = stand_in if folded(settings.voice) == BUILT_IN[0] else settings.voice
+    return await visit.named_voice(name)

@@ -1,6 +1,7 @@
 """A server's life: listen, load, serve, drain."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -105,6 +106,12 @@ async def _open(service: Service, links: Sequence[Link]) -> None:
             pass
 
     await asyncio.gather(*(warm_up() for _ in links))
+    # PyAV leaves a cycle for each stream. With torch's objects set aside, full collections are
+    # cheap enough to run often.
+    gc.collect()
+    gc.freeze()
+    gc.collect()
+    gc.set_threshold(700, 2, 2)
     service.open(cluster, sum(max(16, one.num_slots // 2) for one in traits))
     log.info("Ready")
 

@@ -8,8 +8,6 @@ from vocable.server.refusals import RefusalError
 
 TEXT_GAP_S, TEXT_TIMEOUT_S = 30, 600  # to wait for the next piece, and for the last
 
-_PIECE_CHARACTERS = 100  # normalised in one turn of the event loop
-
 
 class Utterance:
     def __init__(self, max_characters: int) -> None:
@@ -25,8 +23,7 @@ class Utterance:
             message = f"The text has over {self._max_characters} characters."
             self.end(RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message))
         if not self._has_ended:
-            for start in range(0, len(text), _PIECE_CHARACTERS):
-                self._pieces.put_nowait(text[start : start + _PIECE_CHARACTERS])
+            self._pieces.put_nowait(text)
 
     def end(self, error: Exception | None = None) -> None:
         if not self._has_ended:
@@ -54,6 +51,5 @@ class Utterance:
                 raise piece
             if piece is None:
                 return
-            has_words |= not piece.isspace()
+            has_words |= bool(piece.strip())
             yield piece
-            await asyncio.sleep(0)

@@ -2,15 +2,18 @@
 
 import asyncio
 import logging
+import os
 import time
-from collections.abc import AsyncGenerator, AsyncIterable
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
 from dataclasses import replace
 from http import HTTPStatus
+from typing import TypeVar
 
 import numpy as np
 
 from vocable.engine.request import Request
+from vocable.engine.saved import store
 from vocable.engine.speaker import Speaker
 from vocable.engine.speech import Chunk, Speech
 from vocable.engine.voice import Voice, named_voice, open_voice
@@ -18,6 +21,8 @@ from vocable.errors import InputError
 from vocable.server.metrics import Metrics
 from vocable.server.refusals import RefusalError
 from vocable.server.settings import Settings
+
+_Found = TypeVar("_Found")
 
 log = logging.getLogger("vocable")
 
@@ -34,7 +39,10 @@ class Visit:
 
     async def named_voice(self, name: str | None = None) -> Voice:
         """A built-in or saved voice; without a name, the server's own."""
-        return await asyncio.to_thread(named_voice, name or self._settings.voice)
+        return await _look_up(named_voice, name or self._settings.voice)
+
+    async def is_saved(self, name: str) -> bool:
+        return await _look_up(store.find, name) is not None
 
     async def cloned_voice(
         self, audio: bytes | tuple[np.ndarray, int], transcript: str | None = None
@@ -82,3 +90,12 @@ class Visit:
         for fault in audio.faults:
             self._metrics.faults.labels(fault).inc()
             log.warning("request=%s fault=%s", self.id, fault)
+
+
+async def _look_up(find: Callable[[str], _Found], name: str) -> _Found:
+    try:
+        return await asyncio.to_thread(find, name)
+    except InputError as error:
+        # The store writes for its owner, and quotes paths as `repr` does.
+        folder = repr(f"{store.folder()}{os.sep}")[1:-1]
+        raise InputError(str(error).replace(folder, "")) from error

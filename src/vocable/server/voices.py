@@ -1,20 +1,17 @@
 """Listing, adding and removing the voices in the folder that `vocable voices` uses."""
 
 import asyncio
-import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from http import HTTPStatus
-from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
 
 from aiohttp import web
 
-from vocable.engine.saved import archive, clips, store
+from vocable.engine.saved import clips, store
 from vocable.engine.saved.contents import SavedVoice, checked_transcript
-from vocable.engine.saved.names import BUILT_IN, check_name, folded, objection
+from vocable.engine.saved.names import BUILT_IN, check_name, folded
 from vocable.engine.voice import named_voice
 from vocable.errors import VocableError
 from vocable.server.fields import Fields
@@ -64,19 +61,7 @@ async def _remove(request: web.Request) -> web.Response:
 def _rows() -> list[_Row]:
     rows = [_row(name, named_voice(name).transcript) for name in BUILT_IN]
     with _using_folder():
-        paths = [path for path in store._files() if not objection(path.stem)]
-    for path in paths:
-        with suppress(Exception):  # damaged bytes surface as almost any type
-            rows.append(_read_row(path))
-    return rows
-
-
-def _read_row(path: Path) -> _Row:
-    """From the file's index alone: decoding hundreds of clips would take seconds."""
-    with ZipFile(path) as file:
-        index = json.loads(archive._member(file, archive._INDEX))
-    name = index["name"] if folded(index["name"]) == folded(path.stem) else path.stem
-    return _row(name, checked_transcript(index.get("transcript")))
+        return rows + [_row(*label) for label in store.labels()]
 
 
 def _row(name: str, transcript: str | None) -> _Row:

@@ -1,7 +1,8 @@
 """What the HTTP routes share: request ids, the key, bodies and the shapes of errors."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import TypeVar
 
@@ -9,12 +10,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from vocable.errors import InputError
-from vocable.server.refusals import RefusalError, explain, status_of
+from vocable.server.refusals import RefusalError, error_of, explain, status_of
 from vocable.server.service import Service, request_id
 from vocable.server.settings import BODY_TIMEOUT_S, MAX_BODY_BYTES
 
 SERVICE = web.AppKey("service", Service)
-_REQUEST_ID = "vocable.id"
+_REQUEST_ID = web.RequestKey("id", str)
 
 _Route = TypeVar("_Route", bound=Callable[..., object])
 _keyless: set[object] = set()
@@ -28,14 +29,22 @@ def keyless(handler: _Route) -> _Route:
 
 async def read_body(request: web.Request) -> bytes:
     """Call it once the request is admitted, so that the limit on requests bounds memory too."""
+    async with within_limits(request):
+        return await request.read()
+
+
+@asynccontextmanager
+async def within_limits(request: web.Request) -> AsyncIterator[None]:
+    """Around the reading of a body."""
     too_large = RefusalError(
-        HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"The body has over {MAX_BODY_BYTES >> 20} MiB."
+        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+        f"The body has over {MAX_BODY_BYTES >> 20} MiB, or too many parts.",
     )
     if (request.content_length or 0) > MAX_BODY_BYTES:
         raise too_large
     try:
         async with asyncio.timeout(BODY_TIMEOUT_S):
-            return await request.read()
+            yield
     except web.HTTPRequestEntityTooLarge:
         raise too_large from None
     except TimeoutError:
@@ -82,12 +91,8 @@ def _check_origin(request: web.Request) -> None:
 
 
 def _refuse(request: web.Request, error: Exception) -> web.Response:
-    status, message = status_of(error), explain(error)
-    kind = "server_error" if status >= 500 else "invalid_request_error"
-    as_openai = {"message": message, "type": kind, "param": None, "code": status.name.lower()}
-    response = web.json_response(
-        {"error": message if request.path.startswith("/v2") else as_openai}, status=status
-    )
+    status, describe = status_of(error), explain if request.path.startswith("/v2") else error_of
+    response = web.json_response({"error": describe(error)}, status=status)
     if status in (HTTPStatus.TOO_MANY_REQUESTS, HTTPStatus.SERVICE_UNAVAILABLE):
         response.headers["Retry-After"] = "1"
     if status == HTTPStatus.UNAUTHORIZED:

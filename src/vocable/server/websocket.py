@@ -12,8 +12,7 @@ from aiohttp import WSCloseCode, WSMessage, WSMsgType, web
 from vocable.errors import InputError, VocableError
 from vocable.server.delivery import MEDIA_TYPES, Delivery, sending, slices
 from vocable.server.fields import Fields
-from vocable.server.openai import error_of
-from vocable.server.refusals import RefusalError
+from vocable.server.refusals import RefusalError, error_of
 from vocable.server.requests import read_request
 from vocable.server.utterance import Utterance
 from vocable.server.web import SERVICE, id_of, keyless

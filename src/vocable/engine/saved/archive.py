@@ -75,6 +75,13 @@ def read_archive(path: Path) -> SavedVoice:
     )
 
 
+def read_label(path: Path) -> tuple[str, str | None]:
+    """The name and transcript, without decoding the clip. A damaged file may raise anything."""
+    with ZipFile(path) as archive:
+        index = json.loads(_member(archive, _INDEX))
+    return index["name"], checked_transcript(index.get("transcript"))
+
+
 def _member(archive: ZipFile, name: str) -> bytes:
     """Reading checks the member's CRC."""
     if name not in archive.namelist():

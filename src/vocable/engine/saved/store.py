@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from vocable.engine.saved.archive import SUFFIX, read_archive, write_archive
+from vocable.engine.saved.archive import SUFFIX, read_archive, read_label, write_archive
 from vocable.engine.saved.contents import SavedVoice, checked_transcript
 from vocable.engine.saved.names import BUILT_IN, check_name, folded, objection
 from vocable.errors import InputError, VocableError
@@ -61,6 +61,17 @@ def read_all() -> Iterator[tuple[Path, SavedVoice | InputError]]:
             yield path, read(path)
         except InputError as error:
             yield path, error
+
+
+def labels() -> list[tuple[str, str | None]]:
+    """The names and transcripts of the files that open; quick even for hundreds."""
+    found = []
+    for path in _files():
+        with suppress(Exception):  # damaged bytes surface as almost any type
+            name, transcript = read_label(path)
+            if not objection(path.stem):
+                found.append((name if folded(name) == folded(path.stem) else path.stem, transcript))
+    return found
 
 
 def check_free(name: str, *, overwrite: bool = False) -> None:
