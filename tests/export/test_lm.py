@@ -58,8 +58,7 @@ def theirs(folder, dtype=torch.float32):
     return logits.log_softmax(-1)[:, classes], others.max()
 
 
-@pytest.mark.parametrize("scale", [1 / 2, 16])
-def test_transformers_gives_our_logits_with_a_large_bias_at_either_scale(tmp_path, scale):
+def scaled_mini(tmp_path, scale):
     model = shutil.copytree(MINI, tmp_path / "model")
     state = {name: t.float() for name, t in torch.load(model / "llm.pt").items()}
     state["llm_decoder.bias"] = 2 * torch.randn(6564, generator=torch.Generator().manual_seed(0))
@@ -67,6 +66,18 @@ def test_transformers_gives_our_logits_with_a_large_bias_at_either_scale(tmp_pat
         if any(part in name for part in ("embed", "o_proj", "down_proj")):
             state[name] *= scale
     torch.save(state, model / "llm.pt")
+    return model
+
+
+@pytest.mark.parametrize(("scale", "warns"), [(0.01, True), (1, False), (1000, True)])
+def test_a_model_beyond_the_exports_range_is_warned_of(tmp_path, caplog, scale, warns):
+    export_lm(tmp_path / "lm", scaled_mini(tmp_path, scale), dtype="float32")
+    assert ("only approximate" in caplog.text) == warns
+
+
+@pytest.mark.parametrize("scale", [1 / 2, 16])
+def test_transformers_gives_our_logits_with_a_large_bias_at_either_scale(tmp_path, scale):
+    model = scaled_mini(tmp_path, scale)
     export_lm(tmp_path / "lm", model, dtype="float32")
     expected = ours(load_checkpoint(model))
     found, best_other = theirs(tmp_path / "lm")

@@ -17,7 +17,8 @@ from vocable.engine.remote_server import LmServer, checked_url
 from vocable.engine.request import Request, Sampling, check_number
 from vocable.engine.speaker import Speaker, Traits
 from vocable.errors import ModelError, SynthesisError
-from vocable.models.checkpoint.load import is_url, load_checkpoint
+from vocable.models.checkpoint.hub import is_url
+from vocable.models.checkpoint.load import load_checkpoint
 from vocable.models.checkpoint.merged import as_merged
 from vocable.models.checkpoint.parts import Checkpoint
 from vocable.models.networks import AudioNetworks, Networks, choose_device, choose_dtype

@@ -20,6 +20,8 @@ from torch.nn.functional import pad
 from vocable.errors import ModelError
 from vocable.models.checkpoint.parts import LmWeights, Tensors
 
+SOUND_RMS = 0.5, 100  # below, the seed disturbs the last norm; above, the sum falls short
+
 _SEED = 2.0**-4
 # They fit float16, and the sum is right to 1e-7 for any RMS from 0.05 to 100.
 _POWERS = 2.0 ** torch.arange(-7, 15.5, 0.5)

@@ -1,5 +1,6 @@
 """The language model as one stock Hugging Face `Qwen2ForCausalLM`."""
 
+import logging
 import os
 import shutil
 from pathlib import Path
@@ -12,7 +13,8 @@ from torch.nn.functional import pad
 
 from vocable.errors import InputError, ModelError
 from vocable.export.folder import check_free, new_folder, write_json
-from vocable.export.head_bias import UNIT_CHANNEL, count_layers, fold_bias
+from vocable.export.head_bias import SOUND_RMS, UNIT_CHANNEL, count_layers, fold_bias
+from vocable.export.probe import hidden_rms
 from vocable.export.tokenizer import copy_tokenizer, write_tokenizer
 from vocable.models.checkpoint.folder import MERGED_WEIGHTS
 from vocable.models.checkpoint.load import load_checkpoint, load_merged_lm
@@ -40,6 +42,13 @@ def export_lm(
     else:
         checkpoint = load_checkpoint(model, llm=llm)
         lm, sampler = checkpoint.lm, checkpoint.sampler
+    least, most = hidden_rms(lm)
+    if least < SOUND_RMS[0] or most > SOUND_RMS[1]:
+        logging.getLogger("vocable").warning(
+            "The export will only approximate this model's logits: its hidden state's RMS runs "
+            "from %.3g to %.3g, and the head's bias is exact only from %g to %g.",
+            *(least, most, *SOUND_RMS),
+        )
     with new_folder(target) as folder:
         if lm.class_ids:
             copy_tokenizer(lm.vocabulary.folder, folder)

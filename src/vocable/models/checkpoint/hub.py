@@ -42,8 +42,14 @@ def locate(model: str | os.PathLike[str] | None = None, *, with_llm: bool = True
     return folder
 
 
+def is_url(llm: object) -> bool:
+    return isinstance(llm, str) and re.match(r"\w+://", llm) is not None
+
+
 def locate_llm(llm: str | os.PathLike[str]) -> Path:
     """The folder of a language model in the merged Hugging Face form: a folder or a hub id."""
+    if is_url(llm):
+        raise ModelNameError("this needs the language model's weights: give a folder, not a URL")
     source = _source(llm)
     with _reading():
         folder = source if isinstance(source, Path) else fetch(source, _MERGED_FILES, _LLM_ADVICE)

@@ -1,11 +1,9 @@
 """Loading a checkpoint, whatever its source."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
-from vocable.errors import ModelNameError
 from vocable.models.checkpoint import folder as files
 from vocable.models.checkpoint import release
 from vocable.models.checkpoint.backbone import read_backbone_config
@@ -26,7 +24,7 @@ def load_checkpoint(
     `model` is None for the release, a folder, a hub id, "mini" or "standin". `llm` is the folder
     or hub id of a language model in the merged Hugging Face form, to use in place of llm.pt.
     """
-    llm_folder = None if llm is None else _llm_folder(llm)
+    llm_folder = None if llm is None else locate_llm(llm)
     lm = read_merged_lm(llm_folder) if llm_folder else None
     if model == "standin":
         return replace(standin_checkpoint(lm), stamp=_stamp(llm_folder))
@@ -62,17 +60,7 @@ def load_checkpoint(
 
 
 def load_merged_lm(llm: str | os.PathLike[str]) -> LmWeights:
-    return read_merged_lm(_llm_folder(llm))
-
-
-def is_url(llm: object) -> bool:
-    return isinstance(llm, str) and re.match(r"\w+://", llm) is not None
-
-
-def _llm_folder(llm: str | os.PathLike[str]) -> Path:
-    if is_url(llm):
-        raise ModelNameError("this needs the language model's weights: give a folder, not a URL")
-    return locate_llm(llm)
+    return read_merged_lm(locate_llm(llm))
 
 
 def _stamp(*folders: Path | None) -> str:
