@@ -48,7 +48,7 @@ async function stream(signal) {
     onSent: () => (sentAt = performance.now()),
     onSamples(samples) {
       if (!take.numSamples) byId("first-audio").textContent = `${Math.round(elapsedMs())} ms`;
-      player.queue(samples);
+      player.queue(samples, elapsedMs() / 1000 / 2); // a server that was slow will be slow again
       take.add(samples);
       show();
     },

@@ -3,7 +3,8 @@
 
 import { RATE } from "./take.js";
 
-const LEAD_SAMPLES = 0.06 * RATE; // for the audio thread to hear of a chunk before it is due
+const MIN_LEAD_S = 0.06; // for the audio thread to hear of a chunk before it is due
+const MAX_LEAD_S = 1;
 
 export class Player {
   numGaps = 0;
@@ -35,7 +36,8 @@ export class Player {
     this.#context.resume();
   }
 
-  queue(samples) {
+  /** After a silence it waits `leadS`, so that the next chunk may come that much later. */
+  queue(samples, leadS = 0) {
     const buffer = new AudioBuffer({ length: samples.length, sampleRate: RATE });
     buffer.copyToChannel(Float32Array.from(samples, (sample) => sample / 32768), 0);
     const source = new AudioBufferSourceNode(this.#context, { buffer });
@@ -45,7 +47,7 @@ export class Player {
     };
     if (this.#end <= this.#now) {
       if (this.#numQueued) this.numGaps += 1;
-      this.#end = this.#now + LEAD_SAMPLES;
+      this.#end = this.#now + Math.round(RATE * Math.min(Math.max(leadS, MIN_LEAD_S), MAX_LEAD_S));
     }
     source.start(this.#end / RATE);
     this.#sources.add(source);
