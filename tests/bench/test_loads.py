@@ -132,6 +132,20 @@ def test_the_search_ends_near_the_limit_in_little_time(run, clock, speed_x):
     assert beyond["streaming_x"] == 0
 
 
+def test_no_long_run_is_spent_on_a_load_that_only_buffers_could_carry(run):
+    make = queueing(400)
+
+    async def speak(ask):
+        yield 2.0  # at once, and the rest in its turn
+        async for duration_s in make(ask):
+            yield duration_s - 2
+
+    found = run(streaming(speak, ASKS, 60, None, lambda _: None))
+    assert max(probe["load_x"] for probe in found["streaming_earlier"] if probe["held"]) > 420
+    assert {probe["seconds"] for probe in found["streaming_earlier"]} == {7.5}
+    assert 370 < found["streaming_x"] < 400
+
+
 @pytest.mark.parametrize("limit_x", [0, 90, 250, 300, 1500])
 def test_the_search_brackets_any_limit(run, limit_x):
     async def holds(load_x):

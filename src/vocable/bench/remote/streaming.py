@@ -21,7 +21,7 @@ _MAX_WARM_UP_CALLERS = 64
 _FIRST_SHARE = 0.7  # of the closed-loop throughput: random arrivals need room for their bursts
 _STEP, _RESOLUTION, _MAX_PROBES = 1.5, 1.06, 8
 _LEAST_X = 0.5
-_CONFIRMING_SHARES = (0.97, 0.88, 0.75)  # a short probe misses a backlog that grows slowly
+_CONFIRMING_SHARES = (0.97, 0.88, 0.75)
 
 
 class Verdict:
@@ -61,6 +61,8 @@ async def streaming(
         candidates = [load_x]
     else:
         best_x = await search(holds, max(_LEAST_X, _FIRST_SHARE * throughput_x))
+        # A probe can hold beyond what the server makes: the backlog takes time to be heard.
+        best_x = min(best_x, max(throughput_x, *(run["x"] for run in runs)))
         candidates = [share * best_x for share in _CONFIRMING_SHARES if best_x]
     found_x = 0.0
     for candidate_x in candidates:
