@@ -170,9 +170,9 @@ def test_a_models_folder_is_written_as_an_absolute_path(cli, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "reason"),
     [
-        (["mine"], "is not empty"),
+        (["mine"], "not an empty folder"),
         (["mine/file"], "Cannot write"),
-        (["no/such"], "Cannot write"),
+        (["mine/file/out"], "Cannot write"),
         (["out", "--model", "nowhere"], "no model folder"),
         (["out", "--dtype", "int3"], "dtype"),
         (["out", "--gpu-memory", "-1"], "gpu_memory"),

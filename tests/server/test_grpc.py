@@ -177,7 +177,7 @@ def test_a_taken_port_is_an_error_and_a_loading_server_is_unavailable():
 
 
 def test_a_stream_that_is_not_read_holds_up_nobody_and_loses_its_place(mini, monkeypatch):
-    monkeypatch.setattr(stream_module, "BODY_TIMEOUT_S", 1)
+    monkeypatch.setattr(stream_module, "SEND_TIMEOUT_S", 1)
     service = Service(Settings())
     service.open(mini, 2)
 

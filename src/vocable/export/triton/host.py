@@ -30,6 +30,19 @@ _CODES = {  # by name, since Triton adds TritonError to its module after importi
 }
 
 
+class _Exchange:
+    """Triton cannot unload a model while one of its requests or senders is alive, as they would be
+    in an error's traceback. So the request is copied, and the sender kept only here."""
+
+    def __init__(self, request: Any) -> None:
+        self.id, self.parameters = request.request_id(), request.parameters()
+        self.arrays = {tensor.name(): tensor.as_numpy().copy() for tensor in request.inputs()}
+        self.sender = request.get_response_sender()
+
+    def end(self, response: Any) -> None:
+        vars(self).pop("sender").send(response, flags=_FINAL)
+
+
 class TritonPythonModel:
     def initialize(self, arguments: dict[str, str]) -> None:
         config = json.loads(arguments["model_config"])
@@ -47,17 +60,16 @@ class TritonPythonModel:
     def execute(self, requests: list[Any]) -> None:
         """Returns at once, so that Triton sends more and the engine can batch them."""
         for request in requests:
-            serving = self._serve(request, request.get_response_sender())
-            asyncio.run_coroutine_threadsafe(serving, self._loop)
+            asyncio.run_coroutine_threadsafe(self._serve(_Exchange(request)), self._loop)
 
     def finalize(self) -> None:
         self._engine.close()
         asyncio.run_coroutine_threadsafe(self._models.service.drain(5), self._loop).result()
 
-    async def _serve(self, request: Any, sender: Any) -> None:
-        work = asyncio.create_task(self._answer(request, sender))
+    async def _serve(self, exchange: _Exchange) -> None:
+        work = asyncio.create_task(self._answer(exchange))
         while not (await asyncio.wait([work], timeout=_POLL_S))[0]:
-            if sender.is_cancelled():
+            if exchange.sender.is_cancelled():
                 work.cancel()
         if work.cancelled():
             last = _failure("The request was cancelled.", "CANCELLED")
@@ -66,15 +78,15 @@ class TritonPythonModel:
             last = _failure(explain(error), code)
         else:
             last = work.result()
-        sender.send(last, flags=_FINAL)
+        exchange.end(last)
 
-    async def _answer(self, request: Any, sender: Any) -> Any:
+    async def _answer(self, exchange: _Exchange) -> Any:
         """Sends a stream's chunks, or returns the only response."""
-        parameters = json.loads(request.parameters())
+        parameters = json.loads(exchange.parameters)
         model = find(str(parameters.pop(RELAYED_FOR, HOST)))
-        arrays = {tensor.name(): tensor.as_numpy() for tensor in request.inputs()}
+        arrays = exchange.arrays
         inputs = [Tensor(name, datatype_of(a), list(a.shape), a) for name, a in arrays.items()]
-        asked = Inference(model, request.request_id(), inputs, [], parameters)
+        asked = Inference(model, exchange.id, inputs, [], parameters)
         streamed, whole = self._decoupled and model.decoupled, None
 
         async def send(answer: Answer) -> None:
@@ -82,10 +94,8 @@ class TritonPythonModel:
             notes = np.array([[json.dumps(answer.parameters).encode()]], object)
             outputs = backend.Tensor(model.output.name, answer.array), backend.Tensor(NOTES, notes)
             response = backend.InferenceResponse(list(outputs))
-            if answer.faults:  # a client that asks for the waveform alone gets no notes
-                backend.Logger.log_warn(f"request={visit.id} {answer.parameters['warnings']!r}")
             if streamed:
-                sender.send(response)
+                exchange.sender.send(response)
             else:
                 whole = response
 

@@ -2,16 +2,14 @@
 
 import os
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from google.protobuf import json_format, text_encoding, text_format
 
 from vocable.engine.request import check_number
-from vocable.errors import InputError
+from vocable.export.folder import check_free, new_folder
 from vocable.export.triton import HOST, NOTES
 from vocable.models.checkpoint import hub
-from vocable.models.checkpoint.load import is_url
 from vocable.models.networks import choose_dtype
 from vocable.server.kserve.messages import TYPES
 from vocable.server.kserve.signatures import SIGNATURES, VERSION, configure
@@ -20,22 +18,16 @@ from vocable.server.kserve.tensors import Spec
 
 def write_repository(folder: Path, settings: dict[str, Any], *, offline: bool) -> None:
     """`settings` are `Engine.load`'s options and the default `voice`. No weights are copied."""
-    settings, target = _checked(settings), Path(os.path.realpath(folder))
-    try:
-        if os.path.lexists(target) and any(target.iterdir()):
-            raise InputError(f"{str(folder)!r} is not empty: name a new folder.")
-        with TemporaryDirectory(prefix=".", suffix=".part", dir=target.parent) as scratch:
-            draft = Path(scratch, "repository")
-            for name in SIGNATURES:
-                config = _host(settings, offline) if name == HOST else SIGNATURES[name].config()
-                module = "host" if name == HOST else "relay"
-                (draft / name / VERSION).mkdir(parents=True)
-                (draft / name / "config.pbtxt").write_text(_as_text(config), encoding="utf-8")
-                code = f"from vocable.export.triton.{module} import TritonPythonModel\n"
-                (draft / name / VERSION / "model.py").write_text(code, encoding="utf-8")
-            draft.rename(target)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(folder)!r}: {error.strerror}.") from None
+    check_free(folder)
+    settings = _checked(settings)
+    with new_folder(folder) as draft:
+        for name, model in SIGNATURES.items():
+            config = _host(settings, offline) if name == HOST else model.config()
+            module = "host" if name == HOST else "relay"
+            code = f"from vocable.export.triton.{module} import TritonPythonModel\n"
+            (draft / name / VERSION).mkdir(parents=True)
+            (draft / name / VERSION / "model.py").write_text(code, encoding="utf-8")
+            (draft / name / "config.pbtxt").write_text(_as_text(config), encoding="utf-8")
 
 
 def _checked(settings: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +38,7 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     model, llm = settings.get("model"), settings.get("llm")
     if model not in (None, "mini", "standin") and isinstance(hub._source(str(model)), Path):
         settings["model"] = hub.locate(model, with_llm=llm is None)
-    if llm is not None and not is_url(llm) and isinstance(hub._source(llm), Path):
+    if llm is not None and not hub.is_url(llm) and isinstance(hub._source(llm), Path):
         settings["llm"] = hub.locate_llm(llm)
     return settings
 

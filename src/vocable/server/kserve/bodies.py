@@ -53,8 +53,15 @@ def decode(model: Signature, body: bytes, json_length: str | None) -> tuple[Infe
 def encode(asked: Inference, answer: Answer, binary: bool) -> tuple[bytes, dict[str, str]]:
     """The body and its headers."""
     array = answer.array
-    output = {"name": asked.model.output.name, "datatype": datatype_of(array), "shape": array.shape}
-    output |= {"parameters": {"binary_data_size": array.nbytes}} if binary else {"data": []}
+    output: dict[str, Any] = {
+        "name": asked.model.output.name,
+        "datatype": datatype_of(array),
+        "shape": array.shape,
+    }
+    if binary:
+        output["parameters"] = {"binary_data_size": array.nbytes}
+    else:
+        output["data"] = []  # the last list in the text, filled in below
     notes = {"id": asked.id, "parameters": answer.parameters}
     notes = {name: note for name, note in notes.items() if note}
     about = {"model_name": asked.model.name, "model_version": VERSION}

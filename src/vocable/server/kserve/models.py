@@ -13,7 +13,7 @@ from vocable.engine import stages
 from vocable.engine.request import Request, check_number
 from vocable.engine.speech import Chunk, Speech
 from vocable.engine.voice import Voice
-from vocable.errors import InputError
+from vocable.errors import InputError, SynthesisError
 from vocable.server.kserve.parameters import read_options
 from vocable.server.kserve.signatures import SIGNATURES, TOKEN_BASE, Signature, find
 from vocable.server.kserve.statistics import Statistics
@@ -111,7 +111,10 @@ class Models:
                         if len(chunk.samples) or chunk.warnings or chunk.faults:
                             yield _spoken(chunk)
             case "cosyvoice2":
-                yield _spoken(await visit.speak(await _request(visit, inputs, options)))
+                speech = await visit.speak(await _request(visit, inputs, options))
+                if not len(speech.samples):
+                    raise SynthesisError(" ".join(["No speech was made.", *speech.warnings]))
+                yield _spoken(speech)
             case "audio_tokenizer":
                 features = await _analyse(visit, inputs)
                 yield Answer(features.tokens + TOKEN_BASE)  # without a batch axis, as the recipe's
@@ -129,14 +132,14 @@ def _spoken(audio: Speech | Chunk) -> Answer:
 
 
 async def _request(visit: Visit, inputs: dict[str, Any], options: dict[str, Any]) -> Request:
-    name = options.get("voice")
+    name = options.pop("voice", None)
     if "reference_wav" not in inputs:
         voice = await visit.named_voice(name)
     elif name:
         raise InputError("Give either the parameter voice or reference_wav, not both.")
     else:
         voice = await _clip(visit, inputs)
-    return Request(inputs["target_text"], **options | {"voice": voice})
+    return Request(inputs["target_text"], voice, **options)
 
 
 async def _analyse(visit: Visit, inputs: dict[str, Any]) -> stages.VoiceFeatures:

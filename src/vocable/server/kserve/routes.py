@@ -6,6 +6,7 @@ from http import HTTPStatus
 
 from aiohttp import web
 
+from vocable.server.delivery import sending, slices
 from vocable.server.kserve import bodies
 from vocable.server.kserve.models import Answer, Models
 from vocable.server.kserve.signatures import Signature, find
@@ -65,8 +66,8 @@ async def _statistics(request: web.Request) -> web.Response:
     return web.json_response(request.app[_MODELS].statistics(**request.match_info))
 
 
-async def _infer(request: web.Request) -> web.Response:
-    response = web.Response()
+async def _infer(request: web.Request) -> web.StreamResponse:
+    response = web.StreamResponse()
     accepted = request.headers.get("Accept-Encoding", "").replace(",", " ").split()
     coding = next((name for name in _WINDOW_BITS if name in accepted), None)
 
@@ -75,8 +76,12 @@ async def _infer(request: web.Request) -> web.Response:
         if coding:
             body = await asyncio.to_thread(zlib.compress, body, 1, _WINDOW_BITS[coding])
             headers["Content-Encoding"] = coding
-        response.body = body
         response.headers.update(headers)
+        response.content_length = len(body)
+        await response.prepare(request)
+        for part in slices(body):
+            async with sending(request):
+                await response.write(part)
 
     with request.app[SERVICE].admit("triton-http", id_of(request)) as visit:
         model, json_length = _model(request), request.headers.get(bodies.JSON_LENGTH)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from http import HTTPStatus
 from typing import Any
+from weakref import WeakSet
 
 import grpc
 from google.protobuf.json_format import ParseDict
@@ -37,7 +38,8 @@ async def serving_grpc(models: Models, address: str) -> AsyncIterator[int]:
     """Listen at "host:port" and yield the port. Raises OSError if it cannot be had."""
     methods: dict[str, Any] = {name: partial(_tell, name) for name in _QUESTIONS}
     methods |= {"ModelInfer": _infer, "ModelStreamInfer": _stream}
-    handlers = {name: _handler(models, name, method) for name, method in methods.items()}
+    calls: WeakSet[Any] = WeakSet()
+    handlers = {name: _handler(models, name, method, calls) for name, method in methods.items()}
     server = grpc.aio.server(
         handlers=[grpc.method_handlers_generic_handler(messages.SERVICE, handlers)],
         options=list(_OPTIONS.items()),
@@ -51,12 +53,17 @@ async def serving_grpc(models: Models, address: str) -> AsyncIterator[int]:
         yield port
     finally:
         await server.stop(_FAREWELL_S)
+        if calls:  # gRPC prints a traceback for each one that the loop's end has to cancel
+            await asyncio.wait(list(calls), timeout=_FAREWELL_S)
 
 
-def _handler(models: Models, name: str, method: Callable[[Models, Any], Awaitable[None]]) -> Any:
+def _handler(
+    models: Models, name: str, method: Callable[[Models, Any], Awaitable[None]], calls: WeakSet[Any]
+) -> Any:
     """On the wire a unary call is a stream of one. As one, its key is checked before it is read."""
 
     async def handle(_: Any, context: Any) -> None:
+        calls.add(asyncio.current_task())
         try:
             if name not in _KEYLESS:
                 models.service.authorise(_header(context, "authorization"))

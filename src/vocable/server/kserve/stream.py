@@ -6,12 +6,12 @@ from typing import Any
 
 import grpc
 
+from vocable.server.delivery import SEND_TIMEOUT_S
 from vocable.server.kserve import wire
 from vocable.server.kserve.messages import FINAL, WANTS_ENDING, ModelStreamInferResponse
 from vocable.server.kserve.models import Answer, Models
 from vocable.server.refusals import RefusalError
 from vocable.server.service import request_id
-from vocable.server.settings import BODY_TIMEOUT_S
 
 
 class Stream:
@@ -58,10 +58,10 @@ class Stream:
     async def _write(self, response: Any, error: str = "") -> None:
         outer = ModelStreamInferResponse(error_message=error, infer_response=response)
         try:
-            async with self._writing, asyncio.timeout(BODY_TIMEOUT_S):
+            async with self._writing, asyncio.timeout(SEND_TIMEOUT_S):
                 await self._context.write(outer.SerializeToString())
         except TimeoutError:
-            message = f"The stream was not read for {BODY_TIMEOUT_S} s."
+            message = f"The stream was not read for {SEND_TIMEOUT_S} s."
             raise _UnreadError(HTTPStatus.REQUEST_TIMEOUT, message) from None
         except grpc.aio.BaseError:
             raise ConnectionResetError from None

@@ -11,7 +11,12 @@ import numpy as np
 from vocable.errors import InputError
 
 _DTYPES = {"BOOL": "?", "INT32": "<i4", "FP16": "<f2", "FP32": "<f4", "BYTES": "O"}
-_VALUES = {"BOOL": {bool}, "INT32": {int}, "FP16": {int, float}, "FP32": {int, float}}
+_VALUES: dict[str, tuple[type, ...]] = {
+    "BOOL": (bool,),
+    "INT32": (int,),
+    "FP16": (int, float),
+    "FP32": (int, float),
+}
 _LENGTH = struct.Struct("<I")
 
 
@@ -63,7 +68,7 @@ class Spec(NamedTuple):
             content = np.frombuffer(content, dtype)
         elif not isinstance(content, np.ndarray):
             content = _flat(content, len(shape))
-            if not set(map(type, content)) <= _VALUES[self.datatype]:
+            if {type(value) for value in content}.difference(_VALUES[self.datatype]):
                 raise ValueError
         with np.errstate(over="ignore"):  # the models refuse what is not finite
             return np.asarray(content, dtype).reshape(shape)
