@@ -16,7 +16,14 @@ import numpy as np
 
 from vocable.audio.encode import save
 from vocable.bench.listener import Heard, listen
-from vocable.bench.workload import CLIP_RATE, TOKENS_PER_S, Row, Workload, duration_s
+from vocable.bench.workload import (
+    CLIP_RATE,
+    ONE_CLIENT_ROWS,
+    TOKENS_PER_S,
+    Row,
+    Workload,
+    duration_s,
+)
 from vocable.engine.engine import Engine
 from vocable.engine.request import Request
 from vocable.engine.speech import Chunk, Speech
@@ -24,7 +31,6 @@ from vocable.errors import SynthesisError
 
 Figures = dict[str, Any]
 
-_ONE_CLIENT_ROWS = 32
 _NEW_CLIP_S = 5
 _FILE_THREADS = 4
 _LOADS = (1, 4, 16, 32, 64, 128, 256)
@@ -69,13 +75,13 @@ def files(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
 
 
 def single(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
-    rows = rows[:_ONE_CLIENT_ROWS]
+    rows = rows[:ONE_CLIENT_ROWS]
     requests = [load.request(row, load.voice(row)) for row in rows]
     return {"single_x": _times_real_time(map(engine.speak, requests), rows)}
 
 
 def first_audio(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
-    requests = load.in_saved_voices(rows[:_ONE_CLIENT_ROWS])
+    requests = load.in_saved_voices(rows[:ONE_CLIENT_ROWS])
     _meet_saved_voices(engine, load, rows)
     heard = [listen(partial(engine.stream, request)) for request in requests]
     return {"first_audio_ms": _first_ms(heard, 50), "first_audio_dry": _num_dry(heard)}
@@ -86,9 +92,7 @@ def new_voice(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
         voice = engine.voice((clip, CLIP_RATE), load.text(row.prompt_text_tokens))
         return engine.stream(load.request(row, voice))
 
-    heard = [
-        listen(partial(stream, row, load.clip(_NEW_CLIP_S))) for row in rows[:_ONE_CLIENT_ROWS]
-    ]
+    heard = [listen(partial(stream, row, load.clip(_NEW_CLIP_S))) for row in rows[:ONE_CLIENT_ROWS]]
     return {"first_audio_new_voice_ms": _first_ms(heard, 50), "new_voice_dry": _num_dry(heard)}
 
 
