@@ -37,6 +37,11 @@ TRITON = ROOT / ".tools/triton/tritonserver"
 MODELS = ["audio_tokenizer", "cosyvoice2", "speaker_embedding", "token2wav"]
 
 
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def real_triton(folder, *options):
     """Yields its HTTP and gRPC addresses."""
@@ -55,7 +60,7 @@ def real_triton(folder, *options):
     with log.open("wb") as file:
         process = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
     try:
-        wait_until(lambda: process.poll() is not None or "Started HTTPService" in log.read_text())
+        wait_until(lambda: process.poll() is not None or all(map(is_open, ports.values())))
         assert process.poll() is None, log.read_text()
         yield [f"127.0.0.1:{port}" for port in ports.values()]
     finally:
