@@ -101,10 +101,9 @@ def test_requests_run_side_by_side_and_can_be_cancelled(addresses):
         with streaming(addresses[1]) as stream:
             for id in range(16):
                 stream.ask(str(id), {"max_tokens": 1}, target_text="Hi.")
-            num_left = 16
-            while num_left and not isinstance(result := stream.next(), Exception):
-                num_left -= is_final(result)
-        return not num_left
+            stream.client.stop_stream()
+        results = [stream.next() for _ in range(stream.results.qsize())]
+        return not any(isinstance(result, Exception) for result in results)
 
     wait_until(all_fit)
 
