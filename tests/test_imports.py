@@ -13,7 +13,9 @@ MAY_IMPORT = {
     "models": {"kernels", "audio"},
     "engine": {"models", "kernels", "audio", "text"},
     "server": {"engine", "audio", "text"},
-    "bench": {"server", "engine", "models", "kernels", "audio", "text"},
+    "jobs": set(),
+    "corpus": {"engine", "audio", "jobs"},
+    "bench": {"corpus", "jobs", "server", "engine", "models", "kernels", "audio", "text"},
     "export": {"server", "engine", "models", "kernels", "audio", "text"},
 }
 

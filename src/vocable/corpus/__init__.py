@@ -1,0 +1,1 @@
+"""Synthesising, analysing and scoring whole corpora."""

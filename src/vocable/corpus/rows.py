@@ -1,0 +1,40 @@
+"""A corpus's rows, whatever file they came from."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, Protocol
+
+from vocable.audio.clip import AudioSource
+
+
+class Recording(NamedTuple):
+    name: str  # as the table gives it, in every pass; it may be empty if the table holds the audio
+    source: AudioSource | None  # an absolute path, or the audio itself; None in `Table.outline`
+
+
+class Row(NamedTuple):
+    """An empty cell is None. Texts are exactly as given."""
+
+    id: str  # without an id column, the row's number from 000001
+    place: str  # for messages: "line 7" or "row 7"
+    text: str | None = None
+    prompt_text: str | None = None
+    prompt_audio: Recording | None = None
+    prompt_tokens: tuple[int, ...] | None = None
+    voice: str | None = None
+    wav: str | None = None  # where the speech goes, as given
+    audio: Recording | None = None  # what to analyse or score
+    problem: str | None = None  # why a cell cannot be used, which fails this row alone
+
+
+class Table(Protocol):
+    """It is read as a stream, any number of times. A fault of the whole table is an InputError."""
+
+    def outline(self) -> Iterator[Row]:
+        """Every row, quickly: audio that the table itself holds is left unread."""
+
+    def select(self, indices: Iterable[int]) -> Iterator[Row]:
+        """The whole rows at these rising places, counted from 0.
+
+        The next index is taken only when the next row is asked for. Rows between are skipped as
+        cheaply as the format allows, and an index past the end stops the rows.
+        """

@@ -1,0 +1,1 @@
+"""Reading a corpus from any of the formats that people keep one in."""

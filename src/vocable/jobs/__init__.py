@@ -1,0 +1,1 @@
+"""Sharing rows among torchrun workers, with output that survives any interruption."""
