@@ -1,0 +1,169 @@
+"""Which column fills which field of a row."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Literal
+
+Needs = Literal["text", "audio", "voice"]
+Layout = dict[str, int]  # a field of `Row`, and its column's place
+
+
+class Fault(Exception):
+    """Why a table cannot be read, as a clause. `faults_of` makes an InputError of it."""
+
+
+# A field's names come in ranks. A lower rank counts only if no higher one is there: datasets keep
+# a `path` beside their `audio`. Two names of one rank are an error.
+_ID = [("id", "key"), ("utt_id", "utt")]
+_TEXT = [("target_text", "text")]
+_TRANSCRIPT = [("text",), ("transcript", "transcription", "sentence")]
+_PROMPT_AUDIO = [("prompt_audio", "prompt_wav")]
+_AUDIO = [
+    ("audio", "wav", "audio_filepath", "audio_path", "audio_file", "wav_path"),
+    ("path", "file", "file_name", "file_path"),
+]
+_SPEAKING = {
+    "id": _ID,
+    "text": _TEXT,
+    "prompt_text": [("prompt_text",)],
+    "prompt_audio": _PROMPT_AUDIO,
+    "prompt_tokens": [("prompt_audio_cosy2_tokens",)],
+    "voice": [("voice",)],
+    "wav": [("wav",)],
+}
+# The first scheme whose recording is there applies, so a transcript is always its recording's.
+_SCHEMES = {
+    "text": [_SPEAKING],
+    "audio": [
+        {"id": _ID, "audio": _AUDIO, "text": _TEXT + _TRANSCRIPT[1:]},
+        {"id": _ID, "audio": _PROMPT_AUDIO, "text": [("prompt_text",)]},
+    ],
+    "voice": [
+        {
+            "id": _ID,
+            "prompt_audio": _PROMPT_AUDIO,
+            "prompt_text": [("prompt_text",), *_TRANSCRIPT[1:]],
+            "voice": [("voice",)],
+        },
+        {
+            "id": _ID,
+            "prompt_audio": _AUDIO,
+            "prompt_text": [("prompt_text",), *_TRANSCRIPT],
+            "voice": [("voice",)],
+        },
+    ],
+}
+_NEEDED = {"text": ("text",), "audio": ("audio",), "voice": ("prompt_audio", "voice")}
+_WANTED = {
+    "text": "'target_text' or 'text'",
+    "audio": "'audio', 'wav', 'path', 'file', 'audio_filepath' or 'prompt_audio'",
+    "voice": "'prompt_audio', 'audio' or 'voice'",
+}
+# Other tools' names for our columns. Ignoring one would speak a corpus in the wrong voice.
+_LOOKALIKES = {
+    "id": r"ids|di|iid|uid|utteranceid",
+    "prompt_text": r"(ref|reference|prompt)(text|txt|transcript|transcription)",
+    "prompt_audio": r"(ref|reference|prompt|speaker)(audio|wav|speech|clip)(path|file|filepath)?",
+    "prompt_tokens": r"prompt(audio|speech)?(cosy2)?tokens?",
+    "voice": r"voicename",
+}
+_SHORTEST_MISSPELT, _TWO_SLIPS_FROM = 4, 9  # letters of a known name
+_WORDS = {"next", "test", "date", "rate", "size", "line", "title", "audit", "noise"}
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold())
+
+
+_KNOWN = {
+    _plain(name)
+    for schemes in _SCHEMES.values()
+    for scheme in schemes
+    for ranks in scheme.values()
+    for rank in ranks
+    for name in rank
+}
+
+
+def count_known(names: Iterable[str]) -> int:
+    return sum(_plain(name) in _KNOWN for name in names)
+
+
+def find_layout(names: Sequence[str], needs: Needs) -> Layout:
+    plain = [_plain(name) for name in names]
+    for scheme in _SCHEMES[needs]:
+        if _matches(plain, scheme[_NEEDED[needs][0]]):
+            break
+    layout = {}
+    for field, ranks in scheme.items():
+        if len(places := _matches(plain, ranks)) > 1:
+            first, second = names[places[0]], names[places[1]]
+            raise Fault(
+                f"the columns {first!r} and {second!r} mean the same. Rename or remove one of them"
+            )
+        if places:
+            layout[field] = places[0]
+    for name, spelt in zip(names, plain, strict=True):
+        if spelt not in _KNOWN and (meant := _meant(spelt, needs, layout)):
+            raise Fault(
+                f"the column {name!r} looks like {meant!r}. Rename it to that,"
+                " or to something unlike it if it is to be ignored"
+            )
+    return layout
+
+
+def is_enough(layout: Layout, needs: Needs) -> bool:
+    return any(field in layout for field in _NEEDED[needs])
+
+
+def lacking(names: Iterable[str], needs: Needs) -> Fault:
+    found = ", ".join(f"{name!r:.40}" for name in list(names)[:20]) or "none"
+    return Fault(f"it needs a column named {_WANTED[needs]}, but its columns are {found}")
+
+
+def required_layout(names: Sequence[str], needs: Needs) -> Layout:
+    if not is_enough(layout := find_layout(names, needs), needs):
+        raise lacking(names, needs)
+    return layout
+
+
+def _matches(plain: list[str], ranks: list[tuple[str, ...]]) -> list[int]:
+    for rank in ranks:
+        wanted = {_plain(name) for name in rank}
+        if places := [place for place, name in enumerate(plain) if name in wanted]:
+            return places
+    return []
+
+
+def _meant(spelt: str, needs: Needs, layout: Layout) -> str | None:
+    """The name of a missing column that this unknown one resembles."""
+    for scheme in _SCHEMES[needs]:
+        for field, ranks in scheme.items():
+            if field in layout or spelt in _WORDS:
+                continue
+            if field in _LOOKALIKES and re.fullmatch(_LOOKALIKES[field], spelt):
+                return ranks[0][0]
+            for name in ranks[0]:
+                if _is_misspelt(spelt, _plain(name)):
+                    return name
+    return None
+
+
+def _is_misspelt(spelt: str, known: str) -> bool:
+    if len(known) < _SHORTEST_MISSPELT:
+        return False
+    if re.sub(r"\d", "0", spelt) == re.sub(r"\d", "0", known):  # another model's tokens
+        return False
+    return _is_within(spelt, known, 1 + (len(known) >= _TWO_SLIPS_FROM))
+
+
+def _is_within(a: str, b: str, slips: int) -> bool:
+    """A slip adds, drops or changes a letter, or swaps two."""
+    while a and b and a[0] == b[0]:
+        a, b = a[1:], b[1:]
+    if a == b or not slips:
+        return a == b
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    if a[:2] == b[1::-1]:
+        rests.append((a[2:], b[2:]))
+    return any(_is_within(*rest, slips - 1) for rest in rests)

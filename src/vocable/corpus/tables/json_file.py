@@ -1,0 +1,87 @@
+"""JSON Lines, or one JSON array. Each row may have keys of its own."""
+
+import json
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from vocable.corpus.rows import Row
+from vocable.corpus.tables.cells import RowMaker, row_maker
+from vocable.corpus.tables.columns import Fault, Needs, find_layout, is_enough, lacking
+from vocable.corpus.tables.parts import Reader
+from vocable.corpus.tables.text_file import TextFile
+
+_SAMPLED_ROWS = 1000  # one of these must have the needed column
+# A dict would hide a repeated key, and a float would turn the id 1.10 into 1.1.
+_DECODER = json.JSONDecoder(object_pairs_hook=tuple, parse_float=str, strict=False)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+class JsonFile(TextFile):
+    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
+        super().__init__(name, needs, label)
+        with self.open() as file:
+            self._is_array = file.read(4096).lstrip().startswith("[")
+        self._unit = "row" if self._is_array else "line"
+        self._check_columns()
+
+    def records(self) -> Iterator[tuple[int, Any]]:
+        if not self._is_array:
+            return self.lines()
+        with self.open() as file:
+            return enumerate(_parse(file.read(), 1, "Correct it"), 1)
+
+    def reader(self, with_audio: bool) -> Reader:
+        @lru_cache(256)
+        def maker(keys: tuple[str, ...]) -> RowMaker:
+            return row_maker(find_layout(keys, self.needs), keys, folder)
+
+        def read(record: tuple[int, Any], index: int) -> Row:
+            keys, cells = self._cells(*record)
+            place = f"{self._unit} {record[0]}"
+            try:
+                return maker(keys)(cells, index, place + self.label)
+            except Fault as fault:
+                raise Fault(f"in {place}, {fault}") from None
+
+        folder = self.folder if with_audio else None
+        return read
+
+    def _cells(self, number: int, item: Any) -> Any:
+        """The keys, and their values."""
+        if not self._is_array:
+            item = _parse(item, number, "Put one whole object on each line")
+        if type(item) is not tuple:
+            raise Fault(f'{self._unit} {number} is not an object like {{"id": ..., "text": ...}}')
+        return zip(*item, strict=True) if item else ((), ())
+
+    def _check_columns(self) -> None:
+        found: dict[str, None] = {}
+        for record in islice(self.records(), _SAMPLED_ROWS):
+            keys, _ = self._cells(*record)
+            if is_enough(find_layout(keys, self.needs), self.needs):
+                return
+            found.update(dict.fromkeys(keys))
+        if found:
+            raise lacking(found, self.needs)
+
+
+def _parse(text: str, first_line: int, advice: str) -> Any:
+    try:
+        value = _DECODER.decode(text)
+        if "\\" in text and _SURROGATE.search(text):
+            json.dumps(value, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        number = first_line + text.count("\n", 0, min(error.pos, len(text.rstrip())))
+        reason = error.msg.removesuffix(" at").removesuffix(" starting")
+        raise Fault(f"line {number} is not valid JSON ({reason}). {advice}") from error
+    except UnicodeError as error:
+        raise Fault(
+            f"an escape from line {first_line} on is half of a character"
+            f" ({error.object[error.start]!a}). Remove it"  # type: ignore[attr-defined]
+        ) from error
+    except (ValueError, RecursionError) as error:
+        raise Fault(f"line {first_line} is nested too deeply, or has a huge number") from error
+    return value

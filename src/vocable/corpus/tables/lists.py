@@ -1,0 +1,114 @@
+"""Files without a header: plain lines, seed-tts-eval's meta.lst and Kaldi's wav.scp."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+from vocable.corpus.rows import Row
+from vocable.corpus.tables.cells import row_maker
+from vocable.corpus.tables.clips import is_audio
+from vocable.corpus.tables.columns import Fault, Needs, count_known, required_layout
+from vocable.corpus.tables.header import split_header
+from vocable.corpus.tables.parts import Reader
+from vocable.corpus.tables.text_file import TextFile, first_line
+
+_SEED_FORMS = {
+    2: ("id", "target_text"),
+    3: ("id", "target_text", "prompt_audio"),
+    4: ("id", "prompt_text", "prompt_audio", "target_text"),
+    5: ("id", "prompt_text", "prompt_audio", "target_text", "audio"),  # a person's own reading
+}
+_ARCHIVE_OFFSET = re.compile(r":\d+$")
+
+
+class _List(TextFile):
+    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
+        super().__init__(name, needs, label)
+        self.names = self.columns(first_line(name))
+        self._layout = required_layout(self.names, needs)
+
+    @abstractmethod
+    def columns(self, line: str) -> Sequence[str]: ...
+
+    @abstractmethod
+    def cells(self, number: int, line: str) -> Sequence[str]: ...
+
+    def records(self) -> Iterator[tuple[int, str]]:
+        return self.lines()
+
+    def reader(self, with_audio: bool) -> Reader:
+        make = row_maker(self._layout, self.names, self.folder if with_audio else None)
+
+        def read(record: tuple[int, str], index: int) -> Row:
+            number, line = record
+            return make(self.cells(number, line.strip()), index, f"line {number}{self.label}")
+
+        return read
+
+
+class PlainList(_List):
+    """Each line is a text, a path, or in a pool of voices either a path or a name."""
+
+    def columns(self, line: str) -> Sequence[str]:
+        if ending := _true_ending(line):
+            raise Fault(f"its first line looks like a table's. If it is one, rename it to {ending}")
+        return ("prompt_audio", "voice") if self.needs == "voice" else (self.needs,)
+
+    def cells(self, number: int, line: str) -> Sequence[str]:
+        if self.needs == "text":
+            return (line,)
+        line = line.strip('"')  # as Windows copies a path
+        if self.needs == "audio":
+            return (line,)
+        return (line, "") if is_audio(line) else ("", line)
+
+
+class SeedList(_List):
+    def columns(self, line: str) -> Sequence[str]:
+        if (count := line.count("|") + 1) not in _SEED_FORMS:
+            raise Fault(
+                "its first line is not like 'id|prompt text|prompt wav|target text'."
+                " For plain lines of text, rename it to .txt"
+            )
+        return _SEED_FORMS[count]
+
+    def cells(self, number: int, line: str) -> Sequence[str]:
+        cells = [cell.strip() for cell in line.split("|")]
+        if len(cells) != len(self.names):
+            raise Fault(
+                f"line {number} has {len(cells)} fields, but the first line has {len(self.names)}."
+                " Keep each row on one line, with no '|' inside a text"
+            )
+        for path in cells[2::2]:
+            if path and not is_audio(path):
+                raise Fault(
+                    f"line {number} has {path!r:.60} where an audio file belongs."
+                    f" Write it as '{'|'.join(self.names)}', with no '|' inside a text"
+                )
+        if len(cells) == 3:
+            cells[0] = cells[0].removesuffix(".wav")
+        return cells
+
+
+class KaldiList(_List):
+    def columns(self, line: str) -> Sequence[str]:
+        return ("id", "audio")
+
+    def cells(self, number: int, line: str) -> Sequence[str]:
+        if len(cells := line.split(None, 1)) < 2:
+            raise Fault(f"line {number} needs an id, a space and a path")
+        if line.endswith("|") or _ARCHIVE_OFFSET.search(line):
+            raise Fault(
+                f"line {number} is a command or a place in an archive, and those are not read."
+                " Give the audio file's path"
+            )
+        return cells
+
+
+def _true_ending(line: str) -> str | None:
+    """The ending of the format that a line of supposedly plain text is in."""
+    if re.match(r'\[?\s*{\s*"[^"]*"\s*:', line):
+        return ".jsonl"
+    if count_known((header := split_header(1, line, ",")).names) > 1:
+        return ".tsv" if header.separator == "\t" else ".csv"
+    return ".lst" if any(is_audio(cell.strip()) for cell in line.split("|")[2:]) else None
