@@ -14,14 +14,14 @@ MAY_IMPORT = {
     "engine": {"models", "kernels", "audio", "text"},
     "server": {"engine", "audio", "text"},
     "jobs": set(),
-    "corpus": {"engine", "audio", "jobs"},
+    "corpus": {"engine", "audio", "text", "jobs"},
     "bench": {"corpus", "jobs", "server", "engine", "models", "kernels", "audio", "text"},
     "export": {"server", "engine", "models", "kernels", "audio", "text"},
 }
 
 
-def imported(folder, but=None):
-    for path in set(folder.rglob("*.py")) - {but}:
+def imported(folder, but=()):
+    for path in set(folder.rglob("*.py")) - set(but):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.Import):
                 yield from (alias.name.split(".") for alias in node.names)
@@ -41,4 +41,5 @@ def test_imports_point_one_way(package):
 
 def test_the_model_is_our_own():
     others = {"transformers", "diffusers", "torchaudio", "cosyvoice", "s3tokenizer"}
-    assert not others & {name[0] for name in imported(PACKAGE, but=PACKAGE / "models/whisper.py")}
+    judges = [PACKAGE / f"models/{name}.py" for name in ("pretrained", "verifier", "whisper")]
+    assert not others & {name[0] for name in imported(PACKAGE, but=judges)}

@@ -8,9 +8,12 @@ from vocable.cli.bench import bench
 from vocable.cli.check import check
 from vocable.cli.convert import convert
 from vocable.cli.download import download
+from vocable.cli.evaluate import evaluate
 from vocable.cli.export import export
+from vocable.cli.extract import extract
 from vocable.cli.say import say
 from vocable.cli.serve import serve
+from vocable.cli.synthesize import synthesize
 from vocable.cli.text import text
 from vocable.cli.voices import voices
 
@@ -19,7 +22,10 @@ app.command()(say)
 app.command()(convert)
 app.command()(text)
 app.add_typer(voices, name="voices")
+app.command()(evaluate)
 app.command()(serve)
+app.command()(synthesize)
+app.command()(extract)
 app.add_typer(export, name="export")
 app.command()(download)
 app.command()(check)

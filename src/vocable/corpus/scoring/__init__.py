@@ -1,0 +1,1 @@
+"""Scoring a corpus of speech against its texts and its prompts."""

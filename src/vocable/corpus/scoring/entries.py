@@ -1,0 +1,127 @@
+"""Pairing each row of a corpus with its speech and its prompt."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from vocable.audio.encode import EXTENSIONS
+from vocable.corpus.rows import Row, Table
+from vocable.corpus.scoring.manifest import Made, Manifest, read_manifest
+from vocable.corpus.scoring.sounds import Member, NamedVoice, Sound
+from vocable.corpus.tables import open_table
+from vocable.errors import InputError
+from vocable.jobs.folder import MANIFEST, STATE
+
+_EXTENSIONS = (*EXTENSIONS, *(extension.upper() for extension in EXTENSIONS))
+
+
+class Entry(NamedTuple):
+    id: str
+    text: str
+    spoken: str | None = None  # the manifest's, if that is of the same text
+    speech: Sound | None = None
+    prompt: Sound | None = None
+    problem: str | None = None  # why it cannot be scored
+
+
+def open_corpus(source: str, split: str | None, audio_dir: Path | None) -> "Corpus":
+    """`source` is a table, or a folder that `vocable synthesize` wrote."""
+    folder = Path(os.path.abspath(os.path.expanduser(audio_dir or source)))
+    if audio_dir and not os.path.isdir(folder):
+        raise InputError(f"There is no folder {str(audio_dir)!r}.")
+    manifest = read_manifest(folder)
+    if manifest and (audio_dir is None or os.path.realpath(source) == os.path.realpath(folder)):
+        if split is not None:
+            raise InputError(f"{source!r} is a folder of speech, and has no splits.")
+        return Corpus(None, folder, manifest)
+    if audio_dir is None and os.path.isdir(folder / STATE):
+        raise InputError(f"The job in {source!r} has no {MANIFEST} yet: run it again to finish it.")
+    return Corpus(open_table(source, split=split, needs="text"), audio_dir and folder, manifest)
+
+
+class Corpus:
+    """The rows of a table, or without one, those of the folder's manifest.
+
+    Making one checks every id. Without a folder, no row has speech.
+    """
+
+    def __init__(self, table: Table | None, folder: Path | None, manifest: Manifest | None) -> None:
+        self.table, self.folder, self.manifest = table, folder, manifest
+        self.texts: dict[str, str] = {}  # by id, in order
+        places: dict[str, str] = {}
+        for row in table.outline() if table else _rows(self.manifest):
+            if not row.id:
+                raise InputError(f"The id on {row.place} is empty.")
+            if row.id in places:
+                raise InputError(f"The id {row.id!r} is on both {places[row.id]} and {row.place}.")
+            places[row.id], self.texts[row.id] = row.place, row.text or ""
+            made = self.manifest and self.manifest.made.get(row.id)
+            if self.manifest is None and folder:
+                for name in filter(None, (row.id, row.wav)):
+                    self._inside(name, row.place)
+            elif made and made.audio:
+                self._inside(made.shard or made.audio, f"the line for {row.id!r} in {MANIFEST}")
+        if not self.texts:
+            raise InputError("The input has no rows.")
+
+    def notes(self) -> list[str]:
+        made = self.manifest.made if self.manifest else {}
+        other = [id for id, text in self.texts.items() if id in made and made[id].text != text]
+        if not other:
+            return []
+        return [
+            f"Some rows were made from other texts than the table gives: {len(other):,}, "
+            f"from {other[0]!r:.60} on. They are scored against the table's."
+        ]
+
+    def __iter__(self) -> Iterator[Entry]:
+        table = self.table
+        for row in table.select(range(len(self.texts))) if table else _rows(self.manifest):
+            made = self.manifest and self.manifest.made.get(row.id)
+            spoken = made.spoken if made and made.text == row.text else None
+            entry = Entry(row.id, row.text or "", spoken, prompt=_prompt(row, made))
+            try:
+                yield entry._replace(speech=self._speech(row, made), problem=row.problem)
+            except InputError as error:
+                yield entry._replace(problem=row.problem or str(error))
+
+    def _speech(self, row: Row, made: Made | None) -> Sound | None:
+        if self.folder is None:
+            return None
+        if self.manifest is None:
+            stem = str(self._inside(row.id, row.place))
+            names = [str(self._inside(row.wav, row.place))] if row.wav else []
+            names += [stem] * stem.endswith(_EXTENSIONS) + [stem + end for end in _EXTENSIONS]
+            return next(filter(os.path.isfile, names), names[0])
+        if made is None:
+            reason = self.manifest.failed.get(row.id)
+            raise InputError(
+                f"It was not made: {reason}" if reason else f"It is not in {MANIFEST}."
+            )
+        if made.audio is None:
+            raise InputError("Only its tokens were made.")
+        path = self._inside(made.shard or made.audio, row.place)
+        return Member(path, made.offset or 0, made.size or 0) if made.shard else path
+
+    def _inside(self, name: str, place: str) -> Path:
+        assert self.folder
+        path = self.folder / name
+        if self.folder not in path.parents or ".." in path.parts:
+            raise InputError(f"The name {name!r:.80} on {place} leads out of the audio folder.")
+        return path
+
+
+def _rows(manifest: Manifest | None) -> Iterable[Row]:
+    assert manifest
+    yield from (Row(id, MANIFEST, made.text) for id, made in manifest.made.items())
+    yield from (Row(id, MANIFEST) for id in manifest.failed)
+
+
+def _prompt(row: Row, made: Made | None) -> Sound | None:
+    if row.prompt_audio:
+        return row.prompt_audio.source
+    if made and made.prompt_audio:
+        return made.prompt_audio
+    name = (made and made.voice) or row.voice
+    return NamedVoice(name) if name else None

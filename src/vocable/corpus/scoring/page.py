@@ -1,0 +1,92 @@
+"""The web page of the worst rows: one file, with its audio inside."""
+
+from base64 import b64encode
+from collections.abc import Sequence
+from html import escape
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from vocable.audio.encode import to_bytes
+from vocable.corpus.scoring.scorer import Score
+from vocable.corpus.scoring.sounds import Sound, read_speech
+from vocable.corpus.scoring.summary import Tally, counted, figures, rate_name, scored_by
+from vocable.corpus.scoring.wording import unit_of
+from vocable.errors import InputError
+
+_RATE, _PLAYED_S = 24_000, 60
+_PROBLEMS_SHOWN = 100
+
+
+def render_page(summary: dict[str, Any], tally: Tally) -> str:
+    tiles = (
+        f"<div><dt>{name}</dt><dd><b>{value}</b>{details}</dd></div>"
+        for name, value, details in figures(summary)
+    )
+    sections = (
+        _problems(summary["problems"]),
+        _section("Most errors", tally.most_errors) or "<h2>No scored row has an error</h2>",
+        _section("Least like their prompts", tally.least_similar),
+    )
+    template = (files("vocable") / "data/report/report.html").read_text(encoding="utf-8")
+    return Template(template).substitute(
+        scored_by=escape(scored_by(summary)),
+        figures="".join(tiles),
+        notes="".join(f"<li>{escape(note)}</li>" for note in summary["notes"]),
+        sections="\n".join(sections),
+    )
+
+
+def _problems(problems: Sequence[dict[str, str]]) -> str:
+    if not problems:
+        return ""
+    lines = "".join(
+        f"<li><code>{escape(problem['id'])}</code> {escape(problem['reason'])}</li>"
+        for problem in problems[:_PROBLEMS_SHOWN]
+    )
+    if len(problems) > _PROBLEMS_SHOWN:
+        lines += "<li>The rest are in summary.json.</li>"
+    title = f"{counted(len(problems), 'row')} not scored in full"
+    return f'<h2>{title}</h2><ul class="problems" tabindex="0">{lines}</ul>'
+
+
+def _section(title: str, scores: Sequence[Score]) -> str:
+    rows = "\n".join(map(_row, scores))
+    return rows and f"<section><h2>{title}</h2>\n{rows}</section>"
+
+
+def _row(score: Score) -> str:
+    assert score.counts
+    facts = [f"{rate_name(score.language)} <b>{score.counts.rate:.1%}</b>"]
+    if score.similarity is not None:
+        facts.append(f"similarity <b>{score.similarity:.3f}</b>")
+    gap = " " if unit_of(score.language) == "word" else ""
+    text = gap.join(_marked(gap.join(s.text), s.kind, "del") for s in score.stretches if s.text)
+    heard = gap.join(_marked(gap.join(s.heard), s.kind, "ins") for s in score.stretches if s.heard)
+    marks = f'lang="{score.language}" dir="auto"'
+    return (
+        f"<article><header><h3>{escape(score.entry.id)}</h3><p>{' · '.join(facts)}</p></header>"
+        f"<dl><dt>Text</dt><dd {marks}>{text}</dd>"
+        f"<dt>Heard</dt><dd {marks}>{heard or '<i>nothing</i>'}</dd></dl>"
+        f'<div class="players">{_player("Output", score.entry.speech)}'
+        f"{_player('Prompt', score.entry.prompt)}</div></article>"
+    )
+
+
+def _marked(words: str, kind: str, tag: str) -> str:
+    return escape(words) if kind == "equal" else f"<{tag}>{escape(words)}</{tag}>"
+
+
+def _player(label: str, sound: Sound | None) -> str:
+    if sound is None:
+        return ""
+    try:
+        clip = read_speech(sound)
+    except InputError as error:
+        return f"<figure><figcaption>{label}: {escape(str(error))}</figcaption></figure>"
+    mp3 = b64encode(to_bytes(clip.at(_RATE)[: _PLAYED_S * _RATE], _RATE, "mp3")).decode()
+    cut = f", the first {_PLAYED_S} s of {clip.duration_s:.0f}" * (clip.duration_s > _PLAYED_S)
+    return (
+        f"<figure><figcaption>{label}{cut}</figcaption>"
+        f'<audio controls aria-label="{label}" src="data:audio/mpeg;base64,{mp3}"></audio></figure>'
+    )

@@ -1,0 +1,66 @@
+"""Reading the speech to score and the prompts to compare it with, wherever they are kept."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from vocable.audio.clip import MAX_RATE, MIN_RATE, AudioSource, Clip, load_clip
+from vocable.audio.decode import decode, describe
+from vocable.engine.voice import named_voice
+from vocable.errors import InputError
+
+MAX_DURATION_S = 600
+
+
+class Member(NamedTuple):
+    """A file within a tar shard."""
+
+    shard: Path
+    offset: int
+    size: int
+
+
+class NamedVoice(NamedTuple):
+    name: str
+
+
+Sound = AudioSource | Member | NamedVoice
+
+
+def read_speech(sound: Sound) -> Clip:
+    """Unlike a prompt it may be silent: that is a result to score."""
+    source = _source(sound)
+    if isinstance(source, tuple):
+        return read_prompt(source)
+    samples, rate = decode(source, max_duration_s=MAX_DURATION_S)
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise InputError(f"{describe(source)} has an unusable sample rate, {rate} Hz.")
+    if not np.isfinite(samples).all():
+        raise InputError(f"{describe(source)} has samples that are not finite numbers.")
+    return Clip(samples, rate)
+
+
+def read_prompt(sound: Sound) -> Clip:
+    return load_clip(_source(sound), min_duration_s=0.1, max_duration_s=MAX_DURATION_S)
+
+
+def _source(sound: Sound) -> AudioSource:
+    if isinstance(sound, NamedVoice):
+        if not isinstance(clip := named_voice(sound.name)._source, Clip):
+            raise InputError(f"The voice {sound.name!r} was saved without its recording.")
+        return clip.samples, clip.sample_rate
+    return _extract(sound) if isinstance(sound, Member) else sound
+
+
+def _extract(member: Member) -> bytes:
+    name = f"The shard {str(member.shard)!r}"
+    try:
+        with member.shard.open("rb") as file:
+            if member.offset + member.size > os.fstat(file.fileno()).st_size:
+                raise InputError(f"{name} is cut short.")
+            file.seek(member.offset)
+            return file.read(member.size)
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}.") from error

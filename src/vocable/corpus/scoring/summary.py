@@ -1,0 +1,137 @@
+"""A corpus's totals, its worst rows, and what a reader must know to compare them."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from vocable.corpus.scoring.alignment import Counts
+from vocable.corpus.scoring.scorer import Score
+from vocable.corpus.scoring.wording import unit_of
+
+FORMAT_VERSION = 1
+SEED_WHISPER = "openai/whisper-large-v3"
+
+_WORST_ROWS, _UNLIKE_ROWS = 30, 10
+
+
+class Method(NamedTuple):
+    whisper: str | None
+    hypotheses: str | None
+    speaker_model: str | None
+    speaker_model_is_campplus: bool
+    as_spoken: bool
+
+
+@dataclass
+class _Language:
+    rows: int = 0
+    counts: Counts = Counts()  # noqa: RUF009
+    sum_of_rates: float = 0.0
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.most_errors: list[Score] = []
+        self.least_similar: list[Score] = []
+        self._languages: dict[str, _Language] = defaultdict(_Language)
+        self._similarities: list[float] = []
+        self._problems: list[dict[str, str]] = []
+        self._asked = self._with_digits = 0
+
+    def add(self, score: Score) -> None:
+        self._asked += 1
+        if score.problem:
+            self._problems.append({"id": score.entry.id, "reason": score.problem})
+        if counts := score.counts:
+            totals = self._languages[score.language]
+            totals.rows += 1
+            totals.counts = totals.counts.plus(counts)
+            totals.sum_of_rates += counts.rate
+            wrong = (u for s in score.stretches if s.kind != "equal" for u in (*s.text, *s.heard))
+            self._with_digits += any(map(str.isdecimal, "".join(wrong)))
+            if counts.errors:
+                self.most_errors = sorted([*self.most_errors, score], key=_badness)[:_WORST_ROWS]
+        if score.similarity is not None:
+            self._similarities.append(score.similarity)
+            rows = sorted([*self.least_similar, score], key=lambda row: row.similarity or 0)
+            self.least_similar = rows[:_UNLIKE_ROWS]
+
+    def summary(self, method: Method, notes: list[str]) -> dict[str, Any]:
+        scored, alike = sum(t.rows for t in self._languages.values()), self._similarities
+        return {
+            "format_version": FORMAT_VERSION,
+            "rows": self._asked,
+            "scored": scored,
+            "coverage": scored / self._asked,
+            "error_rates": {
+                language: {
+                    "unit": unit_of(language),
+                    "rows": totals.rows,
+                    "mean": totals.sum_of_rates / totals.rows,
+                    "pooled": totals.counts.rate,
+                    **totals.counts._asdict(),
+                }
+                for language, totals in sorted(self._languages.items())
+            },
+            "similarity": {"rows": len(alike), "mean": sum(alike) / len(alike)} if alike else None,
+            "method": method._asdict(),
+            "notes": notes + self._caveats(method),
+            "problems": self._problems,
+        }
+
+    def _caveats(self, method: Method) -> list[str]:
+        whisper, is_alike = method.whisper, bool(self._similarities)
+        caveats = {
+            f"seed-tts-eval's English rates come from {SEED_WHISPER}, not from {whisper}.": (
+                whisper and "en" in self._languages and not whisper.rstrip("/").endswith("large-v3")
+            ),
+            "seed-tts-eval's Chinese rates come from Paraformer, not from Whisper. To compare "
+            "with them, give its transcripts with --hypotheses.": (
+                whisper and "zh" in self._languages
+            ),
+            "Texts were compared as spoken, which seed-tts-eval does not do.": method.as_spoken,
+            f"Digits are among the errors in {counted(self._with_digits, 'row')}. --as-spoken "
+            "reads numbers aloud before comparing.": self._with_digits and not method.as_spoken,
+            "The speaker model is a CAM++, the kind that conditions CosyVoice2's speech, so it "
+            "flatters that speech.": is_alike and method.speaker_model_is_campplus,
+            "These similarities cannot be compared with seed-tts-eval's, which come from its own "
+            "WavLM-large verifier and lie on another scale.": is_alike,
+        }
+        return [caveat for caveat, applies in caveats.items() if applies]
+
+
+def _badness(score: Score) -> tuple[float, int]:
+    assert score.counts
+    return -score.counts.rate, -score.counts.errors
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def figures(summary: dict[str, Any]) -> list[tuple[str, str, str]]:
+    """What people are shown: each figure's name, its value and its details."""
+    # Rounded down, so that 100% means every row.
+    coverage = f"{1000 * summary['scored'] // summary['rows'] / 10:g}%"
+    shown = [("Coverage", coverage, f"{summary['scored']:,} of {counted(summary['rows'], 'row')}")]
+    for language, rates in summary["error_rates"].items():
+        details = (
+            f"mean of {counted(rates['rows'], 'row')}; "
+            f"{rates['pooled']:.2%} pooled over {counted(rates['length'], rates['unit'])}"
+        )
+        shown.append((f"{rate_name(language)} ({language})", f"{rates['mean']:.2%}", details))
+    if alike := summary["similarity"]:
+        details = f"mean of {counted(alike['rows'], 'row')}"
+        shown.append(("Similarity", f"{alike['mean']:.3f}", details))
+    return shown
+
+
+def rate_name(language: str) -> str:
+    return "WER" if unit_of(language) == "word" else "CER"
+
+
+def scored_by(summary: dict[str, Any]) -> str:
+    method = Method(**summary["method"])
+    words = f"heard by {method.whisper}" if method.whisper else f"from {method.hypotheses}"
+    voices = f"; voices compared by {method.speaker_model}" if method.speaker_model else ""
+    return f"Transcripts {words}{voices}."
