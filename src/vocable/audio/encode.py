@@ -101,6 +101,21 @@ def to_bytes(samples: np.ndarray, sample_rate: int, format: str) -> bytes:
     return file.getvalue()
 
 
+def check_rate(format: str, sample_rate: int) -> None:
+    """Refuse a rate that the format would change."""
+    if codec := _CODECS.get(f".{format}"):
+        rates = _rates(codec, sample_rate)
+        if sample_rate not in rates:
+            listed = ", ".join(map(str, sorted(rates)))
+            raise InputError(f"{format} cannot have {sample_rate} Hz; its rates are {listed}.")
+
+
+def _rates(codec: _Codec, wanted: int) -> list[int]:
+    import av
+
+    return av.Codec(codec.encoder, "w").audio_rates or [wanted]
+
+
 def pcm16(samples: np.ndarray) -> bytes:
     """Float samples [n] as little-endian 16-bit integers, clipped to full scale."""
     samples = np.asarray(samples, dtype=np.float32)
@@ -196,7 +211,7 @@ def _compressed(
     import av
 
     # Lossy encoders take only certain rates; PyAV resamples to the stream's.
-    rates = av.Codec(codec.encoder, "w").audio_rates or [sample_rate]
+    rates = _rates(codec, sample_rate)
     stream_rate = min((rate for rate in rates if rate >= sample_rate), default=max(rates))
     with av.open(target, "w", format=codec.container, container_options=options) as container:
         stream = container.add_stream(codec.encoder, rate=stream_rate, layout="mono")

@@ -1,4 +1,4 @@
-"""One function for each benchmark. All go through the public engine."""
+"""One function for each benchmark. All go the way that users' requests do."""
 
 import statistics
 import threading
@@ -14,12 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from vocable.audio.encode import save
+from vocable.bench.corpus import corpus_job
 from vocable.bench.listener import Heard, listen
 from vocable.bench.workload import (
     CLIP_RATE,
     ONE_CLIENT_ROWS,
-    TOKENS_PER_S,
     Row,
     Workload,
     duration_s,
@@ -32,52 +31,43 @@ from vocable.errors import SynthesisError
 Figures = dict[str, Any]
 
 _NEW_CLIP_S = 5
-_FILE_THREADS = 4
 _LOADS = (1, 4, 16, 32, 64, 128, 256)
 
 
-def _times_real_time(speeches: Iterable[Speech], rows: list[Row]) -> float:
+def _times_real_time(durations_s: Iterable[float], rows: list[Row]) -> float:
+    """The work must not begin until `durations_s` is read."""
     started_at = time.perf_counter()
-    made_s = sum(speech.duration_s for speech in speeches)
+    made_s = sum(durations_s)
     elapsed_s = time.perf_counter() - started_at
     if abs(made_s - duration_s(rows)) > 0.01:
         raise SynthesisError(f"The benchmark made {made_s} s of audio, not {duration_s(rows)} s.")
     return round(made_s / elapsed_s, 2)
 
 
+def _durations_s(speeches: Iterable[Speech]) -> Iterator[float]:
+    return (speech.duration_s for speech in speeches)
+
+
 def offline(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
     runs = []
     for _ in range(3):
         requests = [load.request(row, load.voice(row)) for row in rows]
-        runs.append(_times_real_time(engine.speak_many(requests), rows))
+        runs.append(_times_real_time(_durations_s(engine.speak_many(requests)), rows))
     return {"offline_x": statistics.median(runs), "offline_runs_x": runs}
 
 
 def files(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
-    with TemporaryDirectory() as name, ThreadPoolExecutor(_FILE_THREADS) as pool:
-        folder = Path(name)
-        for row in rows:
-            clip = load.clip(row.prompt_speech_tokens / TOKENS_PER_S)
-            save(folder / f"prompt-{row.id}.wav", clip, CLIP_RATE)
-
-        def read(row: Row) -> Request:
-            transcript = load.text(row.prompt_text_tokens)
-            return load.request(row, engine.voice(folder / f"prompt-{row.id}.wav", transcript))
-
-        def write(row: Row, speech: Speech) -> Speech:
-            speech.save(folder / f"{row.id}.wav")
-            return speech
-
-        def written() -> Iterator[Speech]:
-            yield from pool.map(write, rows, engine.speak_many(pool.map(read, rows)))
-
-        return {"files_x": _times_real_time(written(), rows)}
+    runs = []
+    for _ in range(3):
+        with TemporaryDirectory() as folder:
+            runs.append(_times_real_time(corpus_job(engine, load, rows, Path(folder)), rows))
+    return {"files_x": statistics.median(runs), "files_runs_x": runs}
 
 
 def single(engine: Engine, load: Workload, rows: list[Row]) -> Figures:
     rows = rows[:ONE_CLIENT_ROWS]
     requests = [load.request(row, load.voice(row)) for row in rows]
-    return {"single_x": _times_real_time(map(engine.speak, requests), rows)}
+    return {"single_x": _times_real_time(_durations_s(map(engine.speak, requests)), rows)}
 
 
 def first_audio(engine: Engine, load: Workload, rows: list[Row]) -> Figures:

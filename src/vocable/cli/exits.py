@@ -66,7 +66,8 @@ def run(app: typer.Typer, arguments: Sequence[str]) -> int:
         with showing_log():
             # Given a list, typer does not take a text's "?" for a wildcard on Windows.
             command = typer.main.get_command(app)
-            status = command.main([*arguments] or ["--help"], "vocable", standalone_mode=False)
+            given = [*arguments] or ["--help"]
+            status = command.main(given, "vocable", standalone_mode=False, obj=tuple(given))
         sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED

@@ -36,6 +36,15 @@ Device = Annotated[
         rich_help_panel=_MODEL,
     ),
 ]
+Devices = Annotated[
+    str | None,
+    Option(
+        "--devices",
+        metavar="LIST",
+        help="Run a process on each: 'all' GPUs, or a list such as 0,1 or cuda:0,cuda:1.",
+        rich_help_panel=_MODEL,
+    ),
+]
 Dtype = Annotated[
     str | None,
     Option(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from vocable.cli import options, subtitles, text_options, writing
+from vocable.cli import options, subtitles, take_options, text_options, writing
 from vocable.cli.exits import DONE, FAILED
 from vocable.cli.messages import progress
 from vocable.cli.reading import read_text
@@ -18,13 +18,6 @@ from vocable.files import home
 if TYPE_CHECKING:
     from vocable.engine.narration import Narration
     from vocable.engine.speech import Chunk
-
-_CHECKS = "Checking takes"
-
-
-def _sampling(name: str, metavar: str, help: str) -> Any:
-    panel = "Sampling (any of these replaces the model's repetition-aware sampler)"
-    return Option(name, metavar=metavar, help=help, rich_help_panel=panel)
 
 
 def say(
@@ -60,42 +53,19 @@ def say(
     voice: options.VoiceName = None,
     reference: options.Reference = None,
     reference_text: options.ReferenceText = None,
-    instruct: Annotated[
-        str | None, Option("--instruct", metavar="TEXT", help="How to say it: 'Speak sadly'.")
-    ] = None,
+    instruct: take_options.Instruct = None,
     speed: options.Speed = 1.0,
     seed: options.Seed = None,
     language: text_options.Language = None,
     lexicon: text_options.LexiconFile = None,
     normalize: text_options.Normalize = True,
-    retries: Annotated[
-        int,
-        Option(metavar="N", help="Make a bad take again up to N times.", rich_help_panel=_CHECKS),
-    ] = 2,
-    verify: Annotated[
-        bool,
-        Option("--verify", help="Listen with Whisper for misread words.", rich_help_panel=_CHECKS),
-    ] = False,
-    raw: Annotated[
-        bool,
-        Option(
-            "--raw",
-            help="Measure the model itself: no normalising, splitting, trimming or retries.",
-            rich_help_panel=_CHECKS,
-        ),
-    ] = False,
-    temperature: Annotated[
-        float | None, _sampling("--temperature", "T", "Higher varies more; 0 never varies.")
-    ] = None,
-    top_k: Annotated[
-        int | None, _sampling("--top-k", "K", "Draw among the K likeliest tokens.")
-    ] = None,
-    top_p: Annotated[
-        float | None, _sampling("--top-p", "P", "Draw among the likeliest that add up to P.")
-    ] = None,
-    repetition_penalty: Annotated[
-        float | None, _sampling("--repetition-penalty", "R", "Above 1 discourages repeats.")
-    ] = None,
+    retries: take_options.Retries = 2,
+    verify: take_options.Verify = False,
+    raw: take_options.Raw = False,
+    temperature: take_options.Temperature = None,
+    top_k: take_options.TopK = None,
+    top_p: take_options.TopP = None,
+    repetition_penalty: take_options.RepetitionPenalty = None,
     as_json: options.Json = False,
     model: options.Model = None,
     llm: options.Llm = None,

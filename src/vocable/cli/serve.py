@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from vocable.cli import options
+from vocable.cli.devices import device_names
 from vocable.errors import InputError
 
 _LIMITS = "Limits"
@@ -54,14 +55,7 @@ def serve(
     model: options.Model = None,
     llm: options.Llm = None,
     device: options.Device = None,
-    devices: Annotated[
-        str | None,
-        Option(
-            metavar="LIST",
-            help="Run an engine on each: 'all' GPUs, or a list such as 0,1 or cuda:0,cuda:1.",
-            rich_help_panel="Model",
-        ),
-    ] = None,
+    devices: options.Devices = None,
     dtype: options.Dtype = None,
     gpu_memory: options.GpuMemory = None,
 ) -> None:
@@ -80,25 +74,10 @@ def serve(
         max_requests=max_requests,
     )
     shared = {"model": model, "llm": llm, "dtype": dtype, "gpu_memory": gpu_memory}
-    engines = [shared | {"device": name} for name in _device_names(device, devices)]
+    engines = [shared | {"device": name} for name in device_names(device, devices)]
     ports = run.Ports(http_port, grpc_port, metrics_port)
     with _logging_requests():
         asyncio.run(run.serve(host, ports, engines, settings, drain_seconds, _announce))
-
-
-def _device_names(device: str | None, devices: str | None) -> list[str | None]:
-    if devices is None:
-        return [device]
-    if device is not None:
-        raise InputError("Give either --device or --devices, not both.")
-    names = devices.lower().replace(",", " ").split()
-    if names == ["all"]:
-        import torch
-
-        names = [str(index) for index in range(torch.cuda.device_count())]
-    if not names:
-        raise InputError(f"--devices {devices!r} finds no device on this machine.")
-    return [f"cuda:{name}" if name.isdecimal() else name for name in names]
 
 
 def _announce(addresses: dict[str, str]) -> None:

@@ -33,7 +33,7 @@ def _prompt(job: Job) -> Prompt:
 
 def _speech(job: Job) -> list[int]:
     """The speech tokens that the next one continues."""
-    return (job.features.tokens.tolist() if _prompt(job).continues_voice else []) + job.tokens
+    return job.prompt_tokens() + job.tokens
 
 
 class Decoder:

@@ -33,6 +33,7 @@ class Prompt(NamedTuple):
     ids: list[int]
     continues_voice: bool  # whether the voice's own speech tokens follow the ids
     draw: Draw
+    speech: tuple[int, ...] | None = None  # tokens that follow in place of the voice's own
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,7 @@ class Segment:
     written: str = ""
     language: str = "en"
     pause_s: float = 0.0  # before it
+    renders: bool = True  # or else its one piece has tokens and no samples
 
 
 class Piece(NamedTuple):
@@ -78,6 +80,17 @@ class Job:
     has_all_tokens: bool = False
     num_rendered: int = 0  # tokens whose audio is made or being made
     looped: bool = False  # whether it was stopped for that
+
+    def prompt_tokens(self) -> list[int]:
+        """The speech tokens that the language model is to continue."""
+        prompt = self.segment.source
+        assert isinstance(prompt, Prompt)
+        if not prompt.continues_voice:
+            return []
+        return self.features.tokens.tolist() if prompt.speech is None else list(prompt.speech)
+
+    def without_samples(self) -> Piece:
+        return Piece(np.zeros(0, np.float32), self.tokens, True)
 
     def cancel(self) -> None:
         if not self.cancelled:

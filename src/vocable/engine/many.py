@@ -4,13 +4,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from vocable.engine.call import Call
 from vocable.engine.editor import Editor
-from vocable.engine.request import Request
 from vocable.engine.speech import Chunk, Speech, join
 from vocable.errors import VocableError
+
+Asked = TypeVar("Asked")
 
 
 class Started(NamedTuple):
@@ -49,7 +50,7 @@ class _Item:
 
 
 def in_order(
-    requests: Iterable[Request], start: Callable[[Request, int], Started], window: int
+    requests: Iterable[Asked], start: Callable[[Asked, int], Started], window: int
 ) -> Generator[Speech | VocableError, None, None]:
     """Keeps about `window` segments in the engine. If `requests` raises, that comes in its turn."""
     items: deque[_Item] = deque()

@@ -3,14 +3,13 @@
 import gc
 from functools import partial
 
-import numpy as np
 import torch
 
 from vocable.engine import budget
 from vocable.engine.decoder import Decoder
 from vocable.engine.graphs import Graphs
 from vocable.engine.intake import Intake
-from vocable.engine.job import Job, Piece
+from vocable.engine.job import Job
 from vocable.engine.proofreader import Proofreader
 from vocable.engine.remote import RemoteDecoder
 from vocable.engine.remote_server import LmServer
@@ -116,6 +115,8 @@ class Pipeline:
 
 def _forward(worker: Worker, job: Job) -> None:
     if job.segment.source is None and hasattr(job, "features"):
-        job.output.put(Piece(np.zeros(0, np.float32), [], True, features=job.features))
+        job.output.put(job.without_samples()._replace(features=job.features))
+    elif job.has_all_tokens and not job.segment.renders:
+        job.output.put(job.without_samples())
     else:
         worker.submit(job)

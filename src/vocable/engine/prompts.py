@@ -25,8 +25,18 @@ class Prompts:
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.encode(text))
 
-    def build(self, text: str, transcript: str, instruction: str, sampling: Sampling) -> Prompt:
-        """An instruction, if there is one, replaces the transcript and the voice's tokens."""
+    def build(
+        self,
+        text: str,
+        transcript: str,
+        instruction: str,
+        sampling: Sampling,
+        speech: tuple[int, ...] | None = None,
+    ) -> Prompt:
+        """An instruction, if there is one, replaces the transcript and the voice's tokens.
+
+        `speech` stands for the voice's tokens.
+        """
         lead: tuple[int | str, ...] = (transcript,)
         if instruction:
             if self._end_of_instruction is None:
@@ -41,11 +51,20 @@ class Prompts:
                 for string in ["".join(parts)] if self._form.joined else parts:
                     ids += self._tokenizer.encode(string)
         draw = self._draw(sampling, self.count_tokens(text))
+        if speech and len(speech) > _MAX_VOICE_TOKENS:
+            raise InputError(f"A prompt may have at most {_MAX_VOICE_TOKENS} speech tokens.")
         if len(ids) + _MAX_VOICE_TOKENS + draw.max_tokens >= MAX_POSITIONS:
             parts_by_name = {"text": text, "instruction": instruction, "transcript": transcript}
             longest = max(parts_by_name, key=lambda name: len(parts_by_name[name]))
             raise InputError(f"The {longest} is too long for the model to read at once.")
-        return Prompt(ids, bool(transcript) and not instruction, draw)
+        return Prompt(ids, bool(transcript) and not instruction, draw, speech)
+
+    def build_as_chat(
+        self, text: str, transcript: str, sampling: Sampling, speech: tuple[int, ...]
+    ) -> Prompt:
+        """As a chat template gives it: the two strings are one, and the tokens always follow."""
+        prompt = self.build(transcript + text, "", "", sampling, speech)
+        return prompt._replace(continues_voice=True)
 
     def _draw(self, asked: Sampling, num_text_tokens: int) -> Draw:
         defaults, aware = self._defaults, asked.repetition_aware

@@ -41,9 +41,8 @@ class RemoteDecoder:
             if job not in self._open:
                 prompt = job.segment.source
                 assert isinstance(prompt, Prompt)
-                voice = job.features.tokens.tolist() if prompt.continues_voice else []
                 completion = self._open[job] = _Completion(job)
-                work = self._complete(completion, prompt, voice, job.segment.seed)
+                work = self._complete(completion, prompt, job.prompt_tokens(), job.segment.seed)
                 completion.running = asyncio.run_coroutine_threadsafe(work, self._loop)
 
     def collect(self) -> Iterator[tuple[Job, list[int] | VocableError, bool]]:

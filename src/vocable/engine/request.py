@@ -100,3 +100,13 @@ class Request:
             check_number("seed", self.seed, 0, 2**64 - 1, whole=True)
         if not isinstance(self.sampling, Sampling | None):
             raise InputError(f"sampling must be a Sampling, not {type(self.sampling).__name__}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RowRequest(Request):
+    """What only a corpus job can ask for. It is not public."""
+
+    prompt_text: str | None = None  # these two are read in place of the voice's own
+    prompt_tokens: tuple[int, ...] | None = None
+    as_chat: bool = False  # for a raw text: keep even the white space, as a chat template does
+    renders: bool = True

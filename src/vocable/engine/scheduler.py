@@ -132,6 +132,9 @@ class Scheduler:
             del job.tokens[max(end, job.num_rendered + self._renderer.num_ahead) :]
             job.has_all_tokens = job.looped = True
             self._source.release(job)
+        if job.has_all_tokens and not job.segment.renders:
+            self._release(job)
+            self._outbox.append((job, job.without_samples()))
 
     def launch(self, now: float) -> None:
         """Queue more work, where there is room for it."""

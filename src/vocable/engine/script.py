@@ -14,7 +14,7 @@ from vocable.audio.pauses import cut_at_pauses
 from vocable.engine.faults import Checks
 from vocable.engine.job import Prompt, Segment
 from vocable.engine.prompts import Prompts
-from vocable.engine.request import Request, Sampling
+from vocable.engine.request import Request, RowRequest, Sampling
 from vocable.engine.voice import BUILT_IN, Voice, is_built_in, named_voice
 from vocable.errors import InputError
 from vocable.text.clean import without_markers
@@ -25,6 +25,7 @@ _MAX_INSTRUCTION_CHARACTERS = 1000
 _MAX_RAW_CHARACTERS = 6000
 _RECORDING_SEGMENT_S = 20
 _BEYOND_LATIN = re.compile(r"[^\W\d_\u0000-\u024f]")
+_ORDINARY = RowRequest("")
 
 
 class Script:
@@ -34,8 +35,13 @@ class Script:
         self.request, self._prompts, self._is_mini = request, prompts, is_mini
         self.seed = secrets.randbits(32) if request.seed is None else int(request.seed)
         self._voice = _resolve(request.voice)
-        transcript = self._voice.transcript or ""
-        self._transcript = _as_spoken(transcript, request.normalize, request.raw)
+        row = self._row = request if isinstance(request, RowRequest) else _ORDINARY
+        transcript = (
+            self._voice.transcript if row.prompt_tokens is None else row.prompt_text
+        ) or ""
+        self._transcript = (
+            transcript if row.as_chat else _as_spoken(transcript, request.normalize, request.raw)
+        )
         self._instruction = _instruction(request.instruction)
         self.reading = Reading(
             language=request.language,
@@ -65,7 +71,11 @@ class Script:
 
     def _spoken(self, passage: Passage) -> Segment:
         text, sampling = passage.text, self.request.sampling or Sampling()
-        prompt = self._prompts.build(text, self._transcript, self._instruction, sampling)
+        transcript, speech = self._transcript, self._row.prompt_tokens
+        if self._row.as_chat:
+            prompt = self._prompts.build_as_chat(self._row.text, transcript, sampling, speech or ())
+        else:
+            prompt = self._prompts.build(text, transcript, self._instruction, sampling, speech)
         draw = prompt.draw
         checks = Checks.of(text, self.request, draw.max_tokens, draw.top_k > 1 or draw.window > 0)
         return self._segment(passage, prompt, checks)
@@ -94,6 +104,7 @@ class Script:
             written=passage.written,
             language=passage.language,
             pause_s=passage.pause_s,
+            renders=self._row.renders,
         )
 
     def _mini_warnings(self, text: str) -> list[str]:

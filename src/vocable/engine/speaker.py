@@ -98,13 +98,7 @@ class Speaker(ABC):
         """
         if isinstance(requests, str):
             raise InputError("speak_many takes several requests; speak takes one text.")
-
-        def start(item: Request | str, num_ahead: int) -> Started:
-            script, segments = self._plan(_request(item, None, {}))
-            call, editor = self._start(segments, num_ahead), self._editor(script, segments)
-            return Started(call, editor, len(segments))
-
-        with closing(in_order(requests, start, self._window)) as results:
+        with closing(in_order(requests, self._start_one_of_many, self._window)) as results:
             for result in results:
                 if isinstance(result, VocableError) and not return_errors:
                     raise result
@@ -179,6 +173,11 @@ class Speaker(ABC):
         several = sum(bool(segment.text) for segment in segments) > 1
         trims = not (raw or sampling.min_tokens)
         return Editor(self.sample_rate, script.seed, trims=trims, levels=several)
+
+    def _start_one_of_many(self, item: Request | str, num_ahead: int) -> Started:
+        script, segments = self._plan(_request(item, None, {}))
+        call, editor = self._start(segments, num_ahead), self._editor(script, segments)
+        return Started(call, editor, len(segments))
 
     def _narrate(self, request: Request, keep_in: Path | None = None) -> Narration:
         """With a folder to `keep_in`, takes that are already there are not made again."""

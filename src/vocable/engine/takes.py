@@ -45,13 +45,17 @@ class Takes(Channel[Piece]):
                 super().put(item)
             elif job.looped:
                 self._settle(job, item._replace(faults=("loop",)))
-            elif faults := checks.faults(job.tokens, np.concatenate(self._powers)):
+            elif faults := checks.faults(job.tokens, self._heard_powers(job)):
                 self._settle(job, item._replace(faults=tuple(faults)))
             elif checks.verify:
                 heard = self._proofread(job.segment, item.samples)
                 heard.add_done_callback(lambda _: self._hear(job, item, heard))
             else:
                 self._settle(job, item)
+
+    def _heard_powers(self, job: Job) -> np.ndarray:
+        """A take that is not rendered is taken to sound throughout."""
+        return np.concatenate(self._powers) if job.segment.renders else np.ones(len(job.tokens))
 
     def _hear(self, job: Job, take: Piece, misread: Future[bool]) -> None:
         if error := misread.exception():
@@ -75,4 +79,4 @@ class Takes(Channel[Piece]):
 
 def _badness(take: Piece, usual_s: float) -> tuple[bool, int, float]:
     grave = sum(fault != "misread" for fault in take.faults)
-    return not len(take.samples), grave, abs(len(take.tokens) / TOKENS_PER_S - usual_s)
+    return not take.tokens, grave, abs(len(take.tokens) / TOKENS_PER_S - usual_s)

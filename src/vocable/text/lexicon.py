@@ -34,6 +34,9 @@ class Lexicon:
         self._firsts = re.compile(f"[{re.escape(''.join(lengths))}]" if lengths else "(?!)")
         self._punctuated = [key.lower() for key in self._readings if _INNER_MARK.search(key)]
 
+    def pairs(self) -> list[tuple[str, str]]:
+        return sorted(self._readings.items())
+
     def find(self, text: str) -> list[tuple[int, int, str]]:
         """The start, end and reading of each entry in `text`."""
         if not self._readings:

@@ -10,7 +10,7 @@ from vocable.models.checkpoint.backbone import read_backbone_config
 from vocable.models.checkpoint.document import Document
 from vocable.models.checkpoint.hub import DEFAULT_MODEL, locate, locate_llm
 from vocable.models.checkpoint.merged import read_merged_lm
-from vocable.models.checkpoint.parts import Checkpoint, LmWeights
+from vocable.models.checkpoint.parts import Checkpoint, FrontEnd, LmWeights
 from vocable.models.checkpoint.settings import SAMPLE_RATE, read_settings
 from vocable.models.checkpoint.standin import standin_checkpoint
 from vocable.models.checkpoint.stored import read_torch
@@ -57,6 +57,20 @@ def load_checkpoint(
         warnings=tuple(warnings),
         stamp=_stamp(folder, llm_folder),
     )
+
+
+def load_front_end(model: str | os.PathLike[str] | None) -> FrontEnd | Checkpoint:
+    if model == "standin":
+        return standin_checkpoint(None)
+    folder = locate(model, with_llm=False)
+    max_hz = read_settings(Document.from_yaml(files.settings_file(folder))).prompt_mel_max_hz
+    return FrontEnd(folder / files.SPEECH_TOKENIZER, folder / files.SPEAKER_MODEL, max_hz)
+
+
+def generation_penalty(llm: str | os.PathLike[str]) -> float | None:
+    """The repetition penalty that transformers would apply to a merged model unasked."""
+    path = locate_llm(llm) / "generation_config.json"
+    return Document.from_json(path).get("repetition_penalty", None) if path.is_file() else None
 
 
 def load_merged_lm(llm: str | os.PathLike[str]) -> LmWeights:

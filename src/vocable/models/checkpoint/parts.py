@@ -96,3 +96,12 @@ class Checkpoint:
     is_mini: bool
     warnings: tuple[str, ...]
     stamp: str = ""  # the names, sizes and times of the files that it was read from
+
+
+@dataclass(frozen=True)
+class FrontEnd:
+    """The part of a checkpoint that analyses voices."""
+
+    speech_tokenizer: Path | None
+    speaker_model: Path | None
+    prompt_mel_max_hz: float

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
 from vocable.errors import InputError
-from vocable.models.checkpoint.parts import Checkpoint
+from vocable.models.checkpoint.parts import Checkpoint, FrontEnd
 from vocable.models.voice.batching import in_batches
 from vocable.models.voice.features import FRAMES_PER_TOKEN, VoiceFeatures, front_end_identity
 from vocable.models.voice.takeover import load_speaker_model, load_speech_tokenizer
@@ -27,7 +27,11 @@ class VoiceEncoder:
     """
 
     def __init__(
-        self, checkpoint: Checkpoint, device: torch.device, *, take_over_on_cpu: bool = False
+        self,
+        checkpoint: Checkpoint | FrontEnd,
+        device: torch.device,
+        *,
+        take_over_on_cpu: bool = False,
     ) -> None:
         self._device = device
         self._mel_max_hz = checkpoint.prompt_mel_max_hz
@@ -67,6 +71,14 @@ class VoiceEncoder:
             next(tokens) if len(wave) >= _MIN_TOKENIZED_SAMPLES else np.zeros(0, np.int32)
             for wave in waves16
         ]
+
+    @torch.inference_mode()
+    def embed(self, waves16: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The speaker vectors of 16 kHz waves."""
+        return in_batches(self._embed, waves16, len, _BATCH_SAMPLES)
+
+    def _embed(self, waves16: list[np.ndarray]) -> list[np.ndarray]:
+        return _read_back(self.speaker_model.embed(speaker_fbank(_upload(waves16, self._device))))
 
     def _encode(self, clips: list[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
         waves = _upload([wave for clip in clips for wave in clip], self._device)

@@ -1,0 +1,35 @@
+"""`vocable extract`."""
+
+from typing import Annotated
+
+from typer import Argument, Context
+
+from vocable.cli import job, options
+
+
+def extract(
+    context: Context,
+    source: Annotated[
+        str,
+        Argument(
+            metavar="INPUT", help="A table or dataset with an audio column, or a folder of audio."
+        ),
+    ],
+    *,
+    output_dir: job.OutputDir,
+    split_name: job.SplitName = None,
+    num_workers: job.NumWorkers = 4,
+    as_json: options.Json = False,
+    model: options.Model = None,
+    device: options.Device = None,
+    devices: options.Devices = None,
+) -> int:
+    """Find a corpus's speech tokens and speaker embeddings. The status is 1 if a row failed."""
+    from vocable.corpus.extraction import Extraction
+    from vocable.corpus.tables import open_table
+
+    table = open_table(source, split=split_name, needs="audio")
+    if (status := job.launch_workers(context, device, devices)) is not None:
+        return status
+    work = Extraction(table, model, job.own_device(device, devices), max(1, num_workers))
+    return job.run_and_report(work, output_dir, "Extracting", as_json)

@@ -1,0 +1,113 @@
+"""What the commands that run corpus jobs share: their options, workers and report."""
+
+import json
+import sys
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Context, Option
+
+from vocable.cli.devices import device_names
+from vocable.cli.exits import DONE, FAILED
+from vocable.cli.messages import progress, tell
+
+if TYPE_CHECKING:
+    from vocable.jobs.folder import Folder
+    from vocable.jobs.tasks import Summary, Work
+
+_SHOWN_FAILURES = 5
+
+OutputDir = Annotated[
+    Path,
+    Option(
+        "--output-dir", metavar="DIR", help="Where the results go. Run again to finish what is not."
+    ),
+]
+SplitName = Annotated[
+    str | None, Option("--split-name", metavar="NAME", help="Which split of a dataset to read.")
+]
+NumWorkers = Annotated[
+    int,
+    Option(
+        "--num-workers",
+        min=0,
+        max=256,
+        metavar="N",
+        help="Threads that read audio for each device.",
+        rich_help_panel="Pacing",
+    ),
+]
+
+
+def launch_workers(context: Context, device: str | None, devices: str | None) -> int | None:
+    """If several devices are named, run this very command once for each, and return its status."""
+    from vocable.jobs.launch import launch
+    from vocable.jobs.team import is_worker
+    from vocable.models.networks import choose_device
+
+    names = device_names(device, devices)
+    for name in filter(None, names):
+        choose_device(name)
+    if len(names) == 1 or is_worker():
+        return None
+    return launch([sys.executable, "-m", "vocable", *context.obj], len(names))
+
+
+def own_device(device: str | None, devices: str | None) -> str | None:
+    """Workers on one machine take its devices in turn."""
+    import torch
+
+    from vocable.jobs.team import local_rank
+    from vocable.models.networks import choose_device
+
+    names = device_names(device, devices)
+    name = names[local_rank() % len(names)]
+    if (name or "auto").lower() in ("auto", "cuda") and torch.cuda.is_available():
+        name = f"cuda:{local_rank() % torch.cuda.device_count()}"
+    if (place := choose_device(name)).type == "cuda":
+        torch.cuda.set_device(place)  # or every worker would hold memory on the first card
+    return name
+
+
+def run_and_report(
+    work: "Work[Any]",
+    folder: Path,
+    activity: str,
+    as_json: bool,
+    *,
+    shard_rows: int | None = None,
+    finish: "Callable[[Folder], None] | None" = None,
+    flags_fail: bool = True,
+) -> int:
+    from vocable.jobs.run import run_job
+
+    showing = partial(progress, activity)
+    summary = run_job(work, folder, showing, shard_rows=shard_rows, finish=finish)
+    if summary is None:
+        return DONE
+    _report(summary, folder, as_json)
+    return FAILED if summary.failed or summary.missing or (summary.flagged and flags_fail) else DONE
+
+
+def _report(summary: "Summary", folder: Path, as_json: bool) -> None:
+    from vocable.jobs.folder import FAILURES, MANIFEST
+
+    manifest, failures = str(folder / MANIFEST), folder / FAILURES
+    if summary.flagged:
+        tell("warning", f"{summary.flagged:,} flagged as wrong: see 'faults' in {manifest!r}.")
+    if summary.failed:
+        with failures.open("rb") as lines:
+            for row in map(json.loads, islice(lines, _SHOWN_FAILURES)):
+                tell("error", f"{row['id']!r} ({row['place']}): {row['reason']}")
+        tell("error", f"{summary.failed:,} failed: see {str(failures)!r}.")
+    if summary.missing:
+        tell("error", f"{summary.missing:,} left undone by a lost worker: run this again.")
+    if as_json:
+        print(json.dumps(summary._asdict() | {"manifest": manifest}, indent=2))
+    else:
+        made, before = summary.made_before + summary.made_now, summary.made_before
+        earlier = f" ({before:,} from earlier runs)" if before else ""
+        print(f"{made:,} of {summary.rows:,} rows are done{earlier}.")

@@ -1,0 +1,166 @@
+"""A corpus job that speaks each row. Reading, the engine and writing all run at once."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, closing
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+from vocable.audio.encode import to_bytes
+from vocable.audio.resample import resample
+from vocable.corpus.casting import Casting, Part
+from vocable.corpus.recipe import TOKENS, Recipe, draw
+from vocable.corpus.rows import Row, Table
+from vocable.engine.batch import speak_rows, start_tokenizing, words_of
+from vocable.engine.faults import TOKENS_PER_S
+from vocable.engine.request import RowRequest
+from vocable.engine.speaker import Speaker
+from vocable.engine.speech import Speech
+from vocable.errors import InputError, SynthesisError, VocableError
+from vocable.jobs.ahead import ahead, on_threads
+from vocable.jobs.tasks import Result, Status, Task
+
+_WORTH_WARMING = 64  # rows
+_MAX_ENGINE_FAILURES = 32  # in a row; a broken worker would otherwise fail everyone's rows
+
+
+class Pacing(NamedTuple):
+    max_open: int | None = None  # requests in the engine; by default, what fills it
+    num_readers: int = 4
+    prefetch: int = 16  # rows for each reader
+
+
+class _Prepared(NamedTuple):
+    row: Row
+    part: Part
+    prompt_tokens: Callable[[], tuple[int, ...] | None]
+
+
+@dataclass
+class Synthesis:
+    table: Table
+    recipe: Recipe
+    casting: Casting
+    pacing: Pacing
+    open_engine: Callable[[bool], AbstractContextManager[Speaker]]  # given whether to warm it up
+    other_settings: Callable[[], Mapping[str, Any]] = dict
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        own = self.recipe.settings() | self.casting.settings()
+        return {"the command": "synthesize", **own, **self.other_settings()}
+
+    def task(self, row: Row) -> Task:
+        return self.recipe.task(row)
+
+    def perform(self, rows: Iterator[Row], share: int) -> Generator[Result, None, None]:
+        pacing, failures, warned = self.pacing, 0, set[str]()
+        depth = min(pacing.num_readers * pacing.prefetch, share // 4)
+        with (
+            self.open_engine(share >= _WORTH_WARMING) as engine,
+            closing(on_threads(self._read, rows, pacing.num_readers, depth)) as read,
+        ):
+            prepared = (self._prepare(engine, row, part) for row, part in read)
+            if self.casting.renderer or self.recipe.manner.as_chat:
+                prepared = ahead(prepared, depth)  # so that clips are tokenised in batches
+            most = min(share, pacing.max_open or share)
+            for row, part, made in self._speak(engine, prepared, most):
+                if isinstance(made, VocableError):
+                    failures += isinstance(made, SynthesisError)
+                    if failures == _MAX_ENGINE_FAILURES:
+                        raise SynthesisError(f"Row after row is failing: {made}")
+                    yield Result.failure(self.task(row), str(made))
+                    continue
+                assert part
+                failures = 0
+                for warning in () if made.faults else set(made.warnings) - warned:
+                    warned.add(warning)
+                    logging.getLogger("vocable").warning(warning)
+                yield self._result(row, part, made)
+
+    def request(self, row: Row, part: Part, tokens: tuple[int, ...] | None) -> RowRequest:
+        has_own = row.prompt_audio or row.prompt_tokens is not None
+        return replace(
+            self.recipe.manner,
+            text=row.text or "",
+            voice=(self.casting.renderer or part).voice,
+            seed=draw(self.recipe.seed, row.id),
+            prompt_text=row.prompt_text if has_own else part.voice.transcript,
+            prompt_tokens=tokens,
+            renders=self.recipe.format != TOKENS,
+        )
+
+    def _read(self, row: Row) -> Part:
+        if row.problem or not row.text:
+            raise InputError(row.problem or "The text is empty.")
+        recipe = self.recipe
+        narrow, renders = recipe.manner.as_chat, recipe.format != TOKENS
+        return self.casting.cast(row, recipe.seed, narrow=narrow, renders=renders)
+
+    def _prepare(
+        self, engine: Speaker, row: Row, reading: Future[Part]
+    ) -> _Prepared | tuple[Row, VocableError]:
+        try:
+            part = reading.result()
+            if row.prompt_tokens is None and (self.casting.renderer or self.recipe.manner.as_chat):
+                return _Prepared(row, part, start_tokenizing(engine, part.voice))
+            return _Prepared(row, part, lambda: row.prompt_tokens)
+        except VocableError as error:
+            return row, error
+
+    def _speak(
+        self, engine: Speaker, prepared: Iterator[_Prepared | tuple[Row, VocableError]], most: int
+    ) -> Iterator[tuple[Row, Part | None, Speech | VocableError]]:
+        waiting: deque[tuple[Row, Part | None]] = deque()
+
+        def requests() -> Iterator[RowRequest | VocableError]:
+            for item in prepared:
+                if not isinstance(item, _Prepared):
+                    waiting.append((item[0], None))
+                    yield item[1]
+                    continue
+                waiting.append((item.row, item.part))
+                try:
+                    yield self.request(item.row, item.part, item.prompt_tokens())
+                except VocableError as error:
+                    yield error
+
+        with closing(speak_rows(engine, requests(), most)) as speeches:
+            for made in speeches:
+                yield *waiting.popleft(), made
+
+    def _result(self, row: Row, part: Part, speech: Speech) -> Result:
+        task, recipe = self.task(row), self.recipe
+        if speech.faults and not len(speech.tokens):
+            return Result.failure(task, " ".join(("No speech was made.", *speech.warnings)))
+        if recipe.format == TOKENS:
+            made = {"tokens": speech.tokens.tolist(), "duration": len(speech.tokens) / TOKENS_PER_S}
+        else:
+            rate = recipe.sample_rate
+            num_samples = -(-len(speech.samples) * rate // speech.sample_rate)
+            made = {"audio": task.file, "duration": round(num_samples / rate, 6)}
+            made["sample_rate"] = rate
+        heard = self.casting.renderer or part
+        record = {
+            "id": row.id,
+            "text": row.text,
+            "spoken": words_of(speech),
+            **made,
+            "seed": speech.seed,
+            "voice": heard.voice.name,
+            "prompt_text": heard.voice.transcript,
+            "prompt_audio": heard.clip,
+            "warnings": speech.warnings,
+            "faults": speech.faults,
+        }
+        status = Status.FLAGGED if speech.faults else Status.MADE
+        return Result(task, record, status, partial(self._encode, speech) if task.file else None)
+
+    def _encode(self, speech: Speech) -> bytes:
+        rate = self.recipe.sample_rate
+        return to_bytes(
+            resample(speech.samples, speech.sample_rate, rate), rate, self.recipe.format
+        )

@@ -1,0 +1,46 @@
+"""What a corpus job needs of an engine, beyond its public methods."""
+
+from collections.abc import Callable, Generator, Iterable
+
+from vocable.audio.clip import Clip
+from vocable.engine.job import Job, Segment
+from vocable.engine.many import Started, in_order
+from vocable.engine.request import Request
+from vocable.engine.speaker import Speaker
+from vocable.engine.speech import Speech
+from vocable.engine.voice import Voice
+from vocable.errors import InputError, VocableError
+from vocable.text.duration import without_tags
+
+
+def speak_rows(
+    speaker: Speaker, requests: Iterable[Request | VocableError], most: int
+) -> Generator[Speech | VocableError, None, None]:
+    """As `speak_many`, with at most that many open. An error is passed on in its turn."""
+
+    def start(item: Request | VocableError, num_ahead: int) -> Started:
+        if isinstance(item, VocableError):
+            raise item
+        return speaker._start_one_of_many(item, num_ahead)
+
+    return in_order(requests, start, min(most, speaker._window))
+
+
+def resample_ahead(voice: Voice) -> None:
+    """Do on this thread what the one that feeds the device would otherwise have to."""
+    if isinstance(voice._source, Clip):
+        _ = voice._waves
+
+
+def start_tokenizing(speaker: Speaker, voice: Voice) -> Callable[[], tuple[int, ...]]:
+    """Returns a function that waits for the clip's tokens. Its features may lack the last."""
+    if not isinstance(voice._source, Clip):
+        raise InputError(f"The voice {voice.name!r} has no clip to take speech tokens from.")
+    job = Job(Segment(0, "", voice, voice._waves[0], seed=0, renders=False), None, 0)
+    speaker._submit(job)
+    return lambda: tuple(job.output.get().tokens)
+
+
+def words_of(speech: Speech) -> str:
+    """What was said, without expressive tags."""
+    return " ".join(without_tags(" ".join(part.text for part in speech.segments)).split())

@@ -1,0 +1,147 @@
+"""A job's output folder, and the state that it keeps there."""
+
+import json
+import os
+import secrets
+import shutil
+from array import array
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from filelock import FileLock, Timeout
+
+from vocable.errors import InputError, VocableError
+
+STATE, MANIFEST, FAILURES = ".job", "manifest.jsonl", "failures.jsonl"
+FORMAT_VERSION = 1
+
+_LOCK_WAIT_S = 5  # the workers of a job that was just killed take a moment to end
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path = Path(os.path.abspath(path))
+        self._state = self.path / STATE
+        self._settings, self.scratch = self._state / "job.json", self._state / "scratch"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For the leader: keep other jobs out, and clear away what a dead one left."""
+        try:
+            self._state.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"Cannot use {self.name} for output: {error.strerror}.") from error
+        lock = FileLock(self._state / "lock")
+        try:
+            lock.acquire(_LOCK_WAIT_S)
+        except Timeout:
+            raise VocableError(f"Another job is running in {self.name}.") from None
+        try:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            self.scratch.mkdir(exist_ok=True)
+            yield
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            lock.release()
+
+    @property
+    def name(self) -> str:
+        return repr(str(self.path))
+
+    @property
+    def ignores_case(self) -> bool:
+        return (self.path / STATE.upper()).exists()
+
+    def stored_settings(self) -> dict[str, Any] | None:
+        try:
+            stored = json.loads(self._settings.read_bytes())
+            version, settings = stored["format_version"], dict(stored["settings"])
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{str(self._settings)!r} is damaged.") from error
+        if version != FORMAT_VERSION:
+            raise InputError(f"The job in {self.name} needs a newer Vocable.")
+        return settings
+
+    def begin(self, settings: Mapping[str, Any]) -> None:
+        """Start afresh."""
+        for journal in self.journals():
+            journal.unlink()
+        job = {"format_version": FORMAT_VERSION, "settings": dict(settings)}
+        with self.writing(f"{STATE}/{self._settings.name}") as file:
+            file.write(json.dumps(job, indent=1).encode())
+
+    def check_settings(self, settings: Mapping[str, Any]) -> None:
+        stored, given = self.stored_settings() or {}, json.loads(json.dumps(dict(settings)))
+        for name in given | stored:
+            if stored.get(name) != given.get(name):
+                then, now = (_shown(values.get(name)) for values in (stored, given))
+                raise InputError(
+                    f"{self.name} was made with other settings: {name} was {then} and is now "
+                    f"{now}. Use the same ones, or another folder."
+                )
+
+    def journals(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self._state.glob("*.journal"))
+
+    def journal(self, run: int, rank: int) -> Path:
+        return self._state / f"{run:06}-{rank:04}.journal"
+
+    def next_run(self) -> int:
+        return 1 + max((int(path.name[:6]) for path in self.journals()), default=0)
+
+    def contents(self) -> tuple[np.ndarray, tuple[str, ...]]:
+        """The hashes of all files' relative paths; and the links to folders, each with a slash."""
+        files, links, folders = array("q"), [], [""]
+        for prefix in folders:
+            with suppress(PermissionError), os.scandir(self.path / prefix) as entries:
+                for entry in entries:
+                    name = prefix + entry.name
+                    if not entry.is_dir():
+                        files.append(hash(name))
+                    elif entry.is_symlink():
+                        links.append(f"{name}/")
+                    elif name != STATE:
+                        folders.append(f"{name}/")
+        return np.frombuffer(files, np.int64), tuple(links)
+
+    def open_scratch(self) -> BinaryIO:
+        return (self.scratch / secrets.token_hex(8)).open("xb")
+
+    @contextmanager
+    def writing(self, name: str) -> Iterator[BinaryIO]:
+        """Write a file that appears whole or not at all, even if the machine stops."""
+        with self.reporting(name):
+            with self.open_scratch() as file:
+                yield file
+                make_durable(file)
+            self.put(file, name)
+
+    def put(self, scratch: BinaryIO, name: str) -> None:
+        if "/" in name:
+            (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(scratch.name, self.path / name)
+
+    @contextmanager
+    def reporting(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise VocableError(
+                f"Cannot write {str(self.path / name)!r}: {error.strerror}. What is finished is "
+                "kept, and the same command will go on from there."
+            ) from error
+
+
+def make_durable(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _shown(value: object) -> str:
+    return "not given" if value is None else json.dumps(value, ensure_ascii=False)

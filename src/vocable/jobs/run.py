@@ -1,0 +1,93 @@
+"""Running a job: the leader finds what is missing, all work on it, and the leader accounts."""
+
+import secrets
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vocable.errors import InputError, VocableError
+from vocable.jobs.folder import STATE, Folder
+from vocable.jobs.ledger import Ledger
+from vocable.jobs.output import Output
+from vocable.jobs.tasks import Item, Summary, Work
+from vocable.jobs.team import Team
+
+Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
+
+
+def run_job(
+    work: Work[Any],
+    path: Path,
+    progress: Progress,
+    *,
+    shard_rows: int | None = None,
+    finish: Callable[[Folder], None] | None = None,
+) -> Summary | None:
+    """Every worker calls this. Only the leader gets a summary, and calls `finish`."""
+    folder = Folder(path)
+    with Team() as team:
+        if team.rank:
+            _work(work, folder, team, team.brief(), shard_rows)
+            return None
+        with folder.claimed():
+            ledger = Ledger(folder, work.settings, lambda: map(work.task, work.table.outline()))
+            plan = f"{STATE}/{folder.scratch.name}/{secrets.token_hex(8)}.npy"
+            with folder.writing(plan) as file:
+                np.save(file, ledger.missing)
+            briefing = team.brief(run=folder.next_run(), plan=plan)
+            with progress(len(ledger.missing)) as team.show:
+                _work(work, folder, team, briefing, shard_rows)
+                team.wait_for_others()
+            summary = ledger.close()
+            if finish:
+                finish(folder)
+            return summary
+
+
+def _work(
+    work: Work[Any], folder: Folder, team: Team, briefing: dict[str, Any], shard_rows: int | None
+) -> None:
+    try:
+        missing = np.load(folder.path / briefing["plan"])
+    except FileNotFoundError:
+        raise InputError(
+            f"Worker {team.rank} sees another {folder.name} than the leader does. The output "
+            "folder must be on a file system that all machines share."
+        ) from None
+    folder.check_settings(work.settings)
+    items = _checked(work, (missing[place] for place in team.claim(len(missing))))
+    if (first := next(items, None)) is None:
+        return  # without loading a model
+    # Half of an even share, so that there is something left for whoever is quicker.
+    share = len(missing) if team.size == 1 else max(1, len(missing) // (2 * team.size))
+    with (
+        Output(folder, briefing["run"], team.rank, shard_rows) as output,
+        closing(work.perform(chain([first], items), share)) as results,
+    ):
+        for result in results:
+            team.check()
+            output.put(result)
+            team.num_done += 1
+
+
+def _checked(work: Work[Item], claims: Iterator[np.ndarray]) -> Iterator[Item]:
+    """The claimed rows, provided that they are the ones that the leader saw."""
+    digests: deque[int] = deque()
+
+    def indices() -> Iterator[int]:
+        for index, digest in claims:
+            digests.append(digest)
+            yield int(index)
+
+    for item in work.table.select(indices()):
+        if work.task(item).digest != digests[0]:
+            break
+        digests.popleft()
+        yield item
+    if digests:
+        raise VocableError("The input changed while the job ran, or differs between machines.")

@@ -1,0 +1,70 @@
+"""What a kind of job tells the machinery, and what it gets back."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+Item = TypeVar("Item")
+Item_co = TypeVar("Item_co", covariant=True)
+
+
+class Task(NamedTuple):
+    id: str
+    place: str  # in the input, for messages
+    digest: int  # 32 bits that change with the row's content
+    file: str = ""  # relative to the output folder; empty if the row's record is all that it makes
+    num_bytes: int = 0  # a guess at what it takes on disk
+
+
+class Status(IntEnum):
+    MADE = 0
+    FLAGGED = 1  # made, but suspect
+    FAILED = 2
+
+
+@dataclass(frozen=True)
+class Result:
+    task: Task
+    record: dict[str, Any] = field(default_factory=dict)  # its line of the manifest
+    status: Status = Status.MADE
+    content: Callable[[], bytes] | None = None  # of its file; called on a writing thread
+
+    @classmethod
+    def failure(cls, task: Task, reason: str) -> "Result":
+        return cls(task, {"id": task.id, "place": task.place, "reason": reason}, Status.FAILED)
+
+
+class Rows(Protocol[Item_co]):
+    def outline(self) -> Iterable[Item_co]:
+        """Every row, with enough for its `task`."""
+
+    def select(self, indices: Iterable[int]) -> Iterable[Item_co]: ...
+
+
+class Work(Protocol[Item]):
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        """All that a folder's rows must share, as JSON, by the names that the user knows."""
+
+    @property
+    def table(self) -> Rows[Item]: ...
+
+    def task(self, item: Item) -> Task: ...
+
+    def perform(self, items: Iterator[Item], share: int) -> Generator[Result, None, None]:
+        """A result for each item, in any order, holding about `share` of them at most."""
+
+
+class Summary(NamedTuple):
+    """Of the input's rows, whichever run made them."""
+
+    rows: int
+    made_before: int
+    made_now: int
+    flagged: int  # among those made
+    failed: int
+
+    @property
+    def missing(self) -> int:
+        return self.rows - self.made_before - self.made_now - self.failed
