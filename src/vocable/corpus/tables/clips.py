@@ -4,8 +4,8 @@ import os
 from collections.abc import Iterator
 
 from vocable.corpus.rows import Recording, Row
-from vocable.corpus.tables.columns import Fault, Needs
-from vocable.corpus.tables.parts import Reader, RecordPart, faults_of
+from vocable.corpus.tables.columns import Fault
+from vocable.corpus.tables.parts import Origin, Reader, RecordPart, faults_of
 
 _ENDINGS = (
     *(".wav", ".flac", ".mp3", ".m4a", ".mp4", ".aac", ".ogg", ".oga", ".opus", ".webm"),
@@ -33,9 +33,8 @@ def walk(folder: str, prefix: str = "", above: tuple[str, ...] = ()) -> Iterator
 class ClipFolder(RecordPart):
     """Listed once, so that files which appear during a job do not shift its rows."""
 
-    def __init__(self, name: str, needs: Needs, files: list[str]) -> None:
-        self.name, self._needs = name, needs
-        self._folder = os.path.join(os.getcwd(), name)
+    def __init__(self, origin: Origin, files: list[str]) -> None:
+        self.origin = origin
         self._clips = [file for file in files if is_audio(file)]
         self._transcripts = {file[:-4]: file for file in files if file.lower().endswith(".txt")}
         for clip in self._clips:
@@ -48,8 +47,8 @@ class ClipFolder(RecordPart):
     def reader(self, with_audio: bool) -> Reader:
         def read(clip: str, index: int) -> Row:
             stem, place = clip.rpartition(".")[0], f"file {clip}"
-            audio = Recording(clip, os.path.join(self._folder, clip) if with_audio else None)
-            if self._needs == "audio":
+            audio = Recording(clip, os.path.join(self.origin.folder, clip) if with_audio else None)
+            if self.origin.needs == "audio":
                 return Row(stem, place, audio=audio)
             return Row(stem, place, prompt_text=self._transcript(stem), prompt_audio=audio)
 
@@ -58,6 +57,6 @@ class ClipFolder(RecordPart):
     def _transcript(self, stem: str) -> str | None:
         if stem not in self._transcripts:
             return None
-        path = os.path.join(self._folder, self._transcripts[stem])
+        path = os.path.join(self.origin.folder, self._transcripts[stem])
         with faults_of(path), open(path, encoding="utf-8-sig") as file:
             return file.read().strip() or None

@@ -6,6 +6,8 @@ from typing import Literal
 
 Needs = Literal["text", "audio", "voice"]
 Layout = dict[str, int]  # a field of `Row`, and its column's place
+_Ranks = list[tuple[str, ...]]
+_Scheme = dict[str, _Ranks]
 
 
 class Fault(Exception):
@@ -14,15 +16,15 @@ class Fault(Exception):
 
 # A field's names come in ranks. A lower rank counts only if no higher one is there: datasets keep
 # a `path` beside their `audio`. Two names of one rank are an error.
-_ID = [("id", "key"), ("utt_id", "utt")]
-_TEXT = [("target_text", "text")]
-_TRANSCRIPT = [("text",), ("transcript", "transcription", "sentence")]
-_PROMPT_AUDIO = [("prompt_audio", "prompt_wav")]
-_AUDIO = [
+_ID: _Ranks = [("id", "key"), ("utt_id", "utt")]
+_TEXT: _Ranks = [("target_text", "text")]
+_TRANSCRIPT: _Ranks = [("text",), ("transcript", "transcription", "sentence")]
+_PROMPT_AUDIO: _Ranks = [("prompt_audio", "prompt_wav")]
+_AUDIO: _Ranks = [
     ("audio", "wav", "audio_filepath", "audio_path", "audio_file", "wav_path"),
     ("path", "file", "file_name", "file_path"),
 ]
-_SPEAKING = {
+_SPEAKING: _Scheme = {
     "id": _ID,
     "text": _TEXT,
     "prompt_text": [("prompt_text",)],
@@ -32,7 +34,7 @@ _SPEAKING = {
     "wav": [("wav",)],
 }
 # The first scheme whose recording is there applies, so a transcript is always its recording's.
-_SCHEMES = {
+_SCHEMES: dict[str, list[_Scheme]] = {
     "text": [_SPEAKING],
     "audio": [
         {"id": _ID, "audio": _AUDIO, "text": _TEXT + _TRANSCRIPT[1:]},
@@ -62,13 +64,13 @@ _WANTED = {
 # Other tools' names for our columns. Ignoring one would speak a corpus in the wrong voice.
 _LOOKALIKES = {
     "id": r"ids|di|iid|uid|utteranceid",
-    "prompt_text": r"(ref|reference|prompt)(text|txt|transcript|transcription)",
+    "prompt_text": r"prompt|(ref|reference|prompt)(text|txt|transcript|transcription)",
     "prompt_audio": r"(ref|reference|prompt|speaker)(audio|wav|speech|clip)(path|file|filepath)?",
     "prompt_tokens": r"prompt(audio|speech)?(cosy2)?tokens?",
     "voice": r"voicename",
 }
-_SHORTEST_MISSPELT, _TWO_SLIPS_FROM = 4, 9  # letters of a known name
-_WORDS = {"next", "test", "date", "rate", "size", "line", "title", "audit", "noise"}
+_SLIP_SIZES = (4, 9)  # a name of so many letters is still recognised after one slip, or two
+_WORDS = {"next", "test", "audit"}
 
 
 def _plain(name: str) -> str:
@@ -104,7 +106,7 @@ def find_layout(names: Sequence[str], needs: Needs) -> Layout:
         if places:
             layout[field] = places[0]
     for name, spelt in zip(names, plain, strict=True):
-        if spelt not in _KNOWN and (meant := _meant(spelt, needs, layout)):
+        if spelt not in _KNOWN and (meant := _meant(spelt, plain, needs, layout)):
             raise Fault(
                 f"the column {name!r} looks like {meant!r}. Rename it to that,"
                 " or to something unlike it if it is to be ignored"
@@ -127,7 +129,7 @@ def required_layout(names: Sequence[str], needs: Needs) -> Layout:
     return layout
 
 
-def _matches(plain: list[str], ranks: list[tuple[str, ...]]) -> list[int]:
+def _matches(plain: list[str], ranks: _Ranks) -> list[int]:
     for rank in ranks:
         wanted = {_plain(name) for name in rank}
         if places := [place for place, name in enumerate(plain) if name in wanted]:
@@ -135,26 +137,24 @@ def _matches(plain: list[str], ranks: list[tuple[str, ...]]) -> list[int]:
     return []
 
 
-def _meant(spelt: str, needs: Needs, layout: Layout) -> str | None:
+def _meant(spelt: str, plain: list[str], needs: Needs, layout: Layout) -> str | None:
     """The name of a missing column that this unknown one resembles."""
     for scheme in _SCHEMES[needs]:
         for field, ranks in scheme.items():
-            if field in layout or spelt in _WORDS:
-                continue
-            if field in _LOOKALIKES and re.fullmatch(_LOOKALIKES[field], spelt):
+            if field not in layout and re.fullmatch(_LOOKALIKES.get(field, "-"), spelt):
                 return ranks[0][0]
             for name in ranks[0]:
-                if _is_misspelt(spelt, _plain(name)):
+                # A table that already has the field gets the benefit of a slip.
+                known = _plain(name)
+                slips = sum(len(known) >= size for size in _SLIP_SIZES) - (field in layout)
+                if slips > 0 and known not in plain and _is_misspelt(spelt, known, slips):
                     return name
     return None
 
 
-def _is_misspelt(spelt: str, known: str) -> bool:
-    if len(known) < _SHORTEST_MISSPELT:
-        return False
-    if re.sub(r"\d", "0", spelt) == re.sub(r"\d", "0", known):  # another model's tokens
-        return False
-    return _is_within(spelt, known, 1 + (len(known) >= _TWO_SLIPS_FROM))
+def _is_misspelt(spelt: str, known: str, slips: int) -> bool:
+    is_sibling = re.sub(r"\d", "0", spelt) == re.sub(r"\d", "0", known)  # another model's tokens
+    return not is_sibling and spelt not in _WORDS and _is_within(spelt, known, slips)
 
 
 def _is_within(a: str, b: str, slips: int) -> bool:

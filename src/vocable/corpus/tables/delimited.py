@@ -7,10 +7,9 @@ from itertools import islice
 from typing import TextIO
 
 from vocable.corpus.rows import Row
-from vocable.corpus.tables.cells import row_maker
-from vocable.corpus.tables.columns import Fault, Needs, required_layout
+from vocable.corpus.tables.columns import Fault, required_layout
 from vocable.corpus.tables.header import find_header
-from vocable.corpus.tables.parts import Reader
+from vocable.corpus.tables.parts import Origin, Reader
 from vocable.corpus.tables.text_file import TextFile
 
 Record = tuple[int, list[str]]
@@ -20,19 +19,20 @@ _QUOTING = 'Put double quotes around the whole cell, and write each quote inside
 
 
 class DelimitedFile(TextFile):
-    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
-        super().__init__(name, needs, label)
-        self._header = header = find_header(self.lines(), "\t" if ".tsv" in name.lower() else ",")
-        self._layout = required_layout(header.names, needs)
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(origin)
+        usual = "\t" if ".tsv" in origin.name.lower() else ","
+        self._header = header = find_header(self.lines(), usual)
+        self._layout = required_layout(header.names, origin.needs)
         self._is_spaced = f"{header.separator} " in header.line
         # Tabs and bars are chosen so as to need no quotes, unless the header shows otherwise.
         self._is_quoted = header.separator in ",;" or '"' in header.line
 
     def reader(self, with_audio: bool) -> Reader:
-        make = row_maker(self._layout, self._header.names, self.folder if with_audio else None)
+        make = self.maker(self._layout, self._header.names, with_audio)
 
         def read(record: Record, index: int) -> Row:
-            return make(record[1], index, f"line {record[0]}{self.label}")
+            return make(record[1], index, f"line {record[0]}{self.origin.label}")
 
         return read
 

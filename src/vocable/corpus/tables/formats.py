@@ -1,22 +1,45 @@
 """Choosing a file's reader by its name."""
 
 import os
+from collections.abc import Callable
 
-from vocable.corpus.tables.columns import Fault, Needs, count_known
+from vocable.corpus.tables.columns import Fault, count_known
 from vocable.corpus.tables.delimited import DelimitedFile
+from vocable.corpus.tables.hugging_face import open_arrow
 from vocable.corpus.tables.json_file import JsonFile
 from vocable.corpus.tables.lists import KaldiList, PlainList, SeedList
-from vocable.corpus.tables.parts import Part, faults_of
+from vocable.corpus.tables.parts import Origin, Part, faults_of, require_extra
 from vocable.corpus.tables.text_file import first_line
 
-_TEXT_FORMATS = {
+
+def _open_parquet(origin: Origin) -> Part:
+    require_extra("pyarrow")
+    from vocable.corpus.tables.arrow import ParquetFile
+
+    return ParquetFile(origin)
+
+
+def _open_list(origin: Origin) -> Part:
+    fields = first_line(origin.path).split("|")
+    if count_known(fields) > 1:
+        return DelimitedFile(origin)
+    if len(fields) == 1 and origin.needs != "text":
+        return PlainList(origin)
+    return SeedList(origin)
+
+
+FORMATS: dict[str, Callable[[Origin], Part]] = {
     ".jsonl": JsonFile,
     ".ndjson": JsonFile,
     ".json": JsonFile,
     ".csv": DelimitedFile,
     ".tsv": DelimitedFile,
-    ".txt": PlainList,
+    ".parquet": _open_parquet,
+    ".arrow": open_arrow,
+    ".lst": _open_list,
+    ".list": _open_list,
     ".scp": KaldiList,
+    ".txt": PlainList,
 }
 
 
@@ -24,22 +47,11 @@ def ending(name: str) -> str:
     return os.path.splitext(name.lower().removesuffix(".gz"))[1]
 
 
-def open_file(name: str, needs: Needs, label: str = "") -> Part:
-    with faults_of(name):
-        if (kind := ending(name)) in _TEXT_FORMATS:
-            return _TEXT_FORMATS[kind](name, needs, label)
-        if kind in (".lst", ".list"):
-            return _open_list(name, needs, label)
-        raise Fault(
-            "its name must end in .jsonl, .json, .csv, .tsv, .parquet, .lst, .scp or .txt."
-            " Save it in one of those formats"
-        )
-
-
-def _open_list(name: str, needs: Needs, label: str) -> Part:
-    fields = first_line(name).split("|")
-    if count_known(fields) > 1:
-        return DelimitedFile(name, needs, label)
-    if len(fields) == 1 and needs != "text":
-        return PlainList(name, needs, label)
-    return SeedList(name, needs, label)
+def open_file(origin: Origin) -> Part:
+    with faults_of(origin.name):
+        if (kind := ending(origin.name)) not in FORMATS:
+            raise Fault(
+                "its name must end in .jsonl, .json, .csv, .tsv, .parquet, .lst, .scp or .txt."
+                " Save it in one of those formats"
+            )
+        return FORMATS[kind](origin)

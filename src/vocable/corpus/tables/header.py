@@ -37,26 +37,31 @@ def find_header(lines: Iterable[tuple[int, str]], usual: str) -> Header:
         raise Fault("it is empty")
     for place, header in enumerate(top):
         if _is_header(header, top[place + 1 :]):
-            if all(_is_title(above, header, top[place - 1]) for above in top[:place]):
-                return header
-            break
+            for above in top[:place]:
+                if not _is_title(above, header, top[place - 1]):
+                    raise Fault(
+                        f"line {above.number} looks like a row, but the header is on line"
+                        f" {header.number}. Put the header first, or '#' before a title"
+                    )
+            return header
     return next((header for header in top if not _ASIDE.match(header.line)), top[0])
 
 
 def _is_header(header: Header, below: list[Header]) -> bool:
     known = count_known(header.names)
     if known == 1 and _num_filled(header.names) == 1 and below:  # perhaps a title, such as "Text"
-        return count_known(below[0].names) < 2
+        return all(count_known(line.names) < 2 for line in below)
     return known > 0
 
 
 def _is_title(above: Header, header: Header, last: Header) -> bool:
     """Whether a line above the header cannot be a row."""
-    if _ASIDE.match(above.line) or count_known(header.names) > 1:
+    if _ASIDE.match(above.line):
         return True
     if (width := _num_filled(header.names)) == 1:
         return header.number > last.number + 1
-    return _num_filled(_names(above.line, header.separator)) < width
+    cells = _names(above.line, header.separator)
+    return len(cells) < width or _num_filled(cells) < 2
 
 
 def _names(line: str, separator: str) -> list[str]:

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from vocable.corpus.rows import Row
-from vocable.corpus.tables.cells import RowMaker, row_maker
-from vocable.corpus.tables.columns import Fault, Needs, find_layout, is_enough, lacking
-from vocable.corpus.tables.parts import Reader
+from vocable.corpus.tables.cells import RowMaker
+from vocable.corpus.tables.columns import Fault, find_layout, is_enough, lacking
+from vocable.corpus.tables.parts import Origin, Reader
 from vocable.corpus.tables.text_file import TextFile
 
 _SAMPLED_ROWS = 1000  # one of these must have the needed column
@@ -20,8 +20,8 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 
 class JsonFile(TextFile):
-    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
-        super().__init__(name, needs, label)
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(origin)
         with self.open() as file:
             self._is_array = file.read(4096).lstrip().startswith("[")
         self._unit = "row" if self._is_array else "line"
@@ -36,17 +36,16 @@ class JsonFile(TextFile):
     def reader(self, with_audio: bool) -> Reader:
         @lru_cache(256)
         def maker(keys: tuple[str, ...]) -> RowMaker:
-            return row_maker(find_layout(keys, self.needs), keys, folder)
+            return self.maker(find_layout(keys, self.origin.needs), keys, with_audio)
 
         def read(record: tuple[int, Any], index: int) -> Row:
             keys, cells = self._cells(*record)
             place = f"{self._unit} {record[0]}"
             try:
-                return maker(keys)(cells, index, place + self.label)
+                return maker(keys)(cells, index, place + self.origin.label)
             except Fault as fault:
                 raise Fault(f"in {place}, {fault}") from None
 
-        folder = self.folder if with_audio else None
         return read
 
     def _cells(self, number: int, item: Any) -> Any:
@@ -61,11 +60,11 @@ class JsonFile(TextFile):
         found: dict[str, None] = {}
         for record in islice(self.records(), _SAMPLED_ROWS):
             keys, _ = self._cells(*record)
-            if is_enough(find_layout(keys, self.needs), self.needs):
+            if is_enough(find_layout(keys, self.origin.needs), self.origin.needs):
                 return
             found.update(dict.fromkeys(keys))
         if found:
-            raise lacking(found, self.needs)
+            raise lacking(found, self.origin.needs)
 
 
 def _parse(text: str, first_line: int, advice: str) -> Any:

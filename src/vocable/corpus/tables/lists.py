@@ -5,11 +5,10 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
 from vocable.corpus.rows import Row
-from vocable.corpus.tables.cells import row_maker
 from vocable.corpus.tables.clips import is_audio
-from vocable.corpus.tables.columns import Fault, Needs, count_known, required_layout
+from vocable.corpus.tables.columns import Fault, count_known, required_layout
 from vocable.corpus.tables.header import split_header
-from vocable.corpus.tables.parts import Reader
+from vocable.corpus.tables.parts import Origin, Reader
 from vocable.corpus.tables.text_file import TextFile, first_line
 
 _SEED_FORMS = {
@@ -22,10 +21,10 @@ _ARCHIVE_OFFSET = re.compile(r":\d+$")
 
 
 class _List(TextFile):
-    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
-        super().__init__(name, needs, label)
-        self.names = self.columns(first_line(name))
-        self._layout = required_layout(self.names, needs)
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(origin)
+        self.names = self.columns(first_line(origin.path))
+        self._layout = required_layout(self.names, origin.needs)
 
     @abstractmethod
     def columns(self, line: str) -> Sequence[str]: ...
@@ -37,11 +36,13 @@ class _List(TextFile):
         return self.lines()
 
     def reader(self, with_audio: bool) -> Reader:
-        make = row_maker(self._layout, self.names, self.folder if with_audio else None)
+        make = self.maker(self._layout, self.names, with_audio)
 
         def read(record: tuple[int, str], index: int) -> Row:
             number, line = record
-            return make(self.cells(number, line.strip()), index, f"line {number}{self.label}")
+            return make(
+                self.cells(number, line.strip()), index, f"line {number}{self.origin.label}"
+            )
 
         return read
 
@@ -52,19 +53,21 @@ class PlainList(_List):
     def columns(self, line: str) -> Sequence[str]:
         if ending := _true_ending(line):
             raise Fault(f"its first line looks like a table's. If it is one, rename it to {ending}")
-        return ("prompt_audio", "voice") if self.needs == "voice" else (self.needs,)
+        return ("prompt_audio", "voice") if self.origin.needs == "voice" else (self.origin.needs,)
 
     def cells(self, number: int, line: str) -> Sequence[str]:
-        if self.needs == "text":
+        if self.origin.needs == "text":
             return (line,)
         line = line.strip('"')  # as Windows copies a path
-        if self.needs == "audio":
+        if self.origin.needs == "audio":
             return (line,)
         return (line, "") if is_audio(line) else ("", line)
 
 
 class SeedList(_List):
     def columns(self, line: str) -> Sequence[str]:
+        if not line:
+            raise Fault("it is empty")
         if (count := line.count("|") + 1) not in _SEED_FORMS:
             raise Fault(
                 "its first line is not like 'id|prompt text|prompt wav|target text'."

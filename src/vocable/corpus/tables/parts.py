@@ -5,13 +5,27 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from importlib.util import find_spec
+from typing import Any, NamedTuple
 
 from vocable.corpus.rows import Row
-from vocable.corpus.tables.columns import Fault
+from vocable.corpus.tables.columns import Fault, Needs
 from vocable.errors import InputError
 
 Reader = Callable[[Any, int], Row]  # from a record and its row's index
+
+
+class Origin(NamedTuple):
+    name: str  # for messages
+    path: str  # absolute
+    folder: str  # where its relative paths start
+    needs: Needs
+    label: str = ""  # ends each row's place, to tell the files of one table apart
+
+
+def require_extra(package: str) -> None:
+    if find_spec(package) is None:
+        raise Fault(f"that needs {package}. Install it: pip install 'vocable[corpus]'")
 
 
 @contextmanager
@@ -45,7 +59,7 @@ class Picks:
 class Part(ABC):
     """In both passes, `start` is the number of rows in earlier parts."""
 
-    name: str
+    origin: Origin
 
     @abstractmethod
     def outline(self, start: int) -> Generator[Row, None, int]:
@@ -68,7 +82,7 @@ class RecordPart(Part):
 
     def outline(self, start: int) -> Generator[Row, None, int]:
         read = self.reader(with_audio=False)
-        with faults_of(self.name):
+        with faults_of(self.origin.name):
             for record in self.records():
                 yield read(record, start)
                 start += 1
@@ -76,9 +90,9 @@ class RecordPart(Part):
 
     def select(self, start: int, picks: Picks) -> Generator[Row, None, int]:
         read = self.reader(with_audio=True)
-        for record in guarded(self.records(), self.name):
+        for record in _guarded(self.records(), self.origin.name):
             if start == picks.index:
-                with faults_of(self.name):
+                with faults_of(self.origin.name):
                     row = read(record, start)
                 yield row
                 if not picks.advance():  # unguarded: the caller's own errors are not the table's
@@ -87,7 +101,7 @@ class RecordPart(Part):
         return start
 
 
-def guarded(items: Iterator[Any], name: str) -> Iterator[Any]:
+def _guarded(items: Iterator[Any], name: str) -> Iterator[Any]:
     with faults_of(name):
         yield from items
 

@@ -1,19 +1,38 @@
 """From what the user named to a table."""
 
 import os
+import stat
 
 from vocable.corpus.rows import Table
-from vocable.corpus.tables.clips import ClipFolder, walk
 from vocable.corpus.tables.columns import Fault, Needs
-from vocable.corpus.tables.formats import open_file
-from vocable.corpus.tables.parts import Parts, faults_of
+from vocable.corpus.tables.folders import open_folder
+from vocable.corpus.tables.formats import FORMATS, ending, open_file
+from vocable.corpus.tables.hugging_face import is_hub_name, no_splits, open_hub
+from vocable.corpus.tables.parts import Origin, Parts, faults_of
+
+_STREAMS = ("-", "/dev/stdin")
+_READ_TWICE = "a table is read twice, which a pipe or standard input cannot be. Save it to a file"
 
 
 def open_table(source: str, *, split: str | None = None, needs: Needs = "text") -> Table:
-    path = os.path.expanduser(source)
+    """Open a file, a folder or a dataset on the Hugging Face hub, and check its columns.
+
+    `needs` is what rows must have: a text to speak, audio to analyse, or a voice for a pool.
+    """
     with faults_of(source):
-        if os.path.isdir(path):
-            return Parts([ClipFolder(path, needs, list(walk(path)))])
-        if not os.path.isfile(path):
-            raise Fault("there is no such file")
-        return Parts([open_file(path, needs)])
+        if source in _STREAMS:
+            raise Fault(_READ_TWICE)
+        path = os.path.join(os.getcwd(), os.path.expanduser(source))
+        try:
+            mode = os.stat(path if source else "").st_mode
+        except (FileNotFoundError, ValueError):  # ValueError: no file can have that name
+            if ending(source) in FORMATS or not is_hub_name(source):
+                raise Fault("there is no such file or folder") from None
+            return Parts([open_hub(Origin(source, source, os.getcwd(), needs), split)])
+        if stat.S_ISDIR(mode):
+            return Parts(open_folder(Origin(source, path, path, needs), split))
+        if not stat.S_ISREG(mode):
+            raise Fault(_READ_TWICE)
+        if split is not None:
+            raise no_splits(split)
+        return Parts([open_file(Origin(source, path, os.path.dirname(path), needs))])

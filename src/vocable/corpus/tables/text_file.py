@@ -1,26 +1,26 @@
 """What the text formats share."""
 
 import gzip
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TextIO
 
-from vocable.corpus.tables.columns import Needs
-from vocable.corpus.tables.parts import RecordPart
+from vocable.corpus.tables.cells import RowMaker, row_maker
+from vocable.corpus.tables.columns import Layout
+from vocable.corpus.tables.parts import Origin, RecordPart
 
 
 class TextFile(RecordPart):
-    def __init__(self, name: str, needs: Needs, label: str = "") -> None:
-        """`label` ends each row's place, to tell the files of one table apart."""
-        self.name, self.needs, self.label = name, needs, label
-        self._path = os.path.join(os.getcwd(), name)
-        self.folder = os.path.dirname(self._path)
+    def __init__(self, origin: Origin) -> None:
+        self.origin = origin
         with self.open() as file:
-            if "\0" in file.read(4096):  # valid UTF-8, but never text
+            if "\0" in file.read(2):  # UTF-16 without its mark passes for UTF-8
                 raise UnicodeError
 
+    def maker(self, layout: Layout, names: Sequence[str], with_audio: bool) -> RowMaker:
+        return row_maker(layout, names, self.origin.folder if with_audio else None)
+
     def open(self) -> TextIO:
-        return _open(self._path)
+        return _open(self.origin.path)
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """The lines that are not blank, with their numbers and their line breaks."""
