@@ -10,14 +10,14 @@ from vocable.models.checkpoint.load import load_front_end
 from vocable.models.networks import choose_device
 from vocable.models.voice.encoder import VoiceEncoder
 
-_GPU_BATCH_CLIPS = 128
+_GPU_BATCH_CLIPS, _CPU_BATCH_CLIPS = 128, 1
 
 
 class Analyser:
     def __init__(self, model: str | None, device: str | None) -> None:
         place = choose_device(device)
         self._encoder = VoiceEncoder(load_front_end(model), place)
-        self.batch_clips = _GPU_BATCH_CLIPS if place.type == "cuda" else 1
+        self.batch_clips = _GPU_BATCH_CLIPS if place.type == "cuda" else _CPU_BATCH_CLIPS
 
     def __call__(
         self, waves16: Sequence[np.ndarray]

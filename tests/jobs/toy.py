@@ -1,0 +1,77 @@
+"""A job without a model: each row's file holds its text."""
+
+import json
+import tarfile
+import zlib
+from contextlib import nullcontext
+
+from vocable.jobs.run import run_job
+from vocable.jobs.tasks import Result, Status, Task
+
+
+def numbered(count):
+    return [(f"row-{i}", f"text {i} " * 20) for i in range(count)]
+
+
+class Toy:
+    """The texts "fail" and "flag" do that. `before` is called with each id."""
+
+    def __init__(self, rows, *, before=lambda _: None, suffix=".txt", **settings):
+        self.rows, self.settings, self._before, self._suffix = rows, settings, before, suffix
+        self.table, self.performed = self, []
+
+    def outline(self):
+        return enumerate(self.rows)
+
+    def select(self, indices):
+        return ((index, self.rows[index]) for index in indices)
+
+    def task(self, item):
+        index, (id, text) = item
+        file = self._suffix and id + self._suffix
+        return Task(id, f"row {index + 1}", zlib.crc32(text.encode()), file, len(text))
+
+    def perform(self, items, share):
+        for item in items:
+            task, (id, text) = self.task(item), item[1]
+            self._before(id)
+            self.performed.append(id)
+            if text == "fail":
+                yield Result.failure(task, "It was told to.")
+            else:
+                status = Status.FLAGGED if text == "flag" else Status.MADE
+                yield Result(
+                    task, {"id": id, "text": text}, status, text.encode if task.file else None
+                )
+
+    def run(self, folder, shard_rows=None, show=lambda _: None):
+        return run_job(self, folder, lambda _: nullcontext(show), shard_rows=shard_rows)
+
+
+def read(path):
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def held(folder):
+    """Every (id, text) in the folder's files and shards, going by those alone."""
+    found = [
+        (path.relative_to(folder).as_posix(), path.read_bytes()) for path in folder.rglob("*.txt")
+    ]
+    for path in folder.glob("*.tar"):
+        with tarfile.open(path) as shard:
+            found += [
+                (m.name, shard.extractfile(m).read()) for m in shard if m.name.endswith(".txt")
+            ]
+    return sorted((name.removesuffix(".txt"), content.decode()) for name, content in found)
+
+
+def assert_complete(folder, rows):
+    assert held(folder) == sorted(rows)
+    records = read(folder / "manifest.jsonl")
+    assert [(record["id"], record["text"]) for record in records] == rows
+    for record in records:
+        if "shard" in record:
+            content = (folder / record["shard"]).read_bytes()[record["offset"] :][: record["size"]]
+            assert content.decode() == record["text"]
+    assert not (folder / "failures.jsonl").exists()
+    assert not (folder / ".job/scratch").exists()
