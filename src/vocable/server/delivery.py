@@ -107,3 +107,4 @@ async def sending(request: web.Request) -> AsyncIterator[None]:
         if request.transport:
             request.transport.abort()
         raise ConnectionResetError from None
+    await asyncio.sleep(0)  # nor may a quick one, whose writes never wait, keep the event loop

@@ -6,6 +6,8 @@ from typing import Any
 
 from vocable.errors import InputError, VocableError
 
+_MAX_REASON_CHARACTERS = 2000  # it may quote a value of any size
+
 
 class RefusalError(VocableError):
     def __init__(self, status: HTTPStatus, message: str) -> None:
@@ -24,7 +26,7 @@ def status_of(error: BaseException) -> HTTPStatus:
 def explain(error: BaseException) -> str:
     """What a client may be told. An error that is not one of ours goes only to the log."""
     if isinstance(error, VocableError):
-        return str(error).encode(errors="backslashreplace").decode()
+        return str(error)[:_MAX_REASON_CHARACTERS].encode(errors="backslashreplace").decode()
     logging.getLogger("vocable").error("A request met a bug", exc_info=error)
     return "The server failed; its log has the details."
 

@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, contextmanager
 from typing import Any, NamedTuple
@@ -17,11 +18,15 @@ from vocable.errors import VocableError
 from vocable.server import kserve
 from vocable.server.app import main_app, metrics_app
 from vocable.server.engines.cluster import Cluster
+from vocable.server.engines.host import STOP_SIGNALS
 from vocable.server.engines.link import Link
 from vocable.server.service import Service
 from vocable.server.settings import Settings
+from vocable.server.web import protocol_log
 
 _FAREWELL_S = 1.0  # for answers that are complete to leave
+_SWITCH_S = 0.0005  # the event loop waits this long for a busy thread, after every system call
+_REHEARSAL = "Ready in 1 s, at 5 Bq."  # a rare unit loads the grammars, which stalls every thread
 
 log = logging.getLogger("vocable")
 
@@ -46,7 +51,7 @@ async def serve(
     """
     named_voice(settings.voice)
     links: list[Link] = []
-    service = Service(settings, lambda: not any(link.failure for link in links))
+    service = Service(settings, lambda: [not link.failure for link in links])
     service.metrics.watch(
         "vocable_open_segments", "In the engines.", lambda: sum(len(link.jobs) for link in links)
     )
@@ -86,7 +91,11 @@ async def _listen(
 @asynccontextmanager
 async def _serving(app: web.Application, host: str, port: int) -> AsyncIterator[int]:
     runner = web.AppRunner(
-        app, handler_cancellation=True, access_log=None, shutdown_timeout=_FAREWELL_S
+        app,
+        handler_cancellation=True,
+        access_log=None,
+        logger=protocol_log,
+        shutdown_timeout=_FAREWELL_S,
     )
     await runner.setup()
     try:
@@ -102,7 +111,7 @@ async def _open(service: Service, links: Sequence[Link]) -> None:
 
     async def warm_up() -> None:
         brief = Sampling(min_tokens=25, max_tokens=25)
-        async for _ in cluster.astream("Ready in 1 s.", service.settings.voice, sampling=brief):
+        async for _ in cluster.astream(_REHEARSAL, service.settings.voice, sampling=brief):
             pass
 
     await asyncio.gather(*(warm_up() for _ in links))
@@ -112,6 +121,7 @@ async def _open(service: Service, links: Sequence[Link]) -> None:
     gc.freeze()
     gc.collect()
     gc.set_threshold(700, 2, 2)
+    sys.setswitchinterval(_SWITCH_S)
     service.open(cluster, sum(max(16, one.num_slots // 2) for one in traits))
     log.info("Ready")
 
@@ -131,7 +141,7 @@ def _signals() -> Iterator[asyncio.Event]:
     loop, received = asyncio.get_running_loop(), asyncio.Event()
     before = {
         number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(received.set))
-        for number in (signal.SIGINT, signal.SIGTERM)
+        for number in STOP_SIGNALS
     }
     try:
         yield received

@@ -30,8 +30,11 @@ def request_id(offered: str | None = None) -> str:
 class Service:
     """Use it from one event loop."""
 
-    def __init__(self, settings: Settings, is_live: Callable[[], bool] = lambda: True) -> None:
-        self.settings, self.metrics, self.is_live = settings, Metrics(), is_live
+    def __init__(
+        self, settings: Settings, health: Callable[[], list[bool]] = lambda: [True]
+    ) -> None:
+        """`health` says of each engine whether it is alive."""
+        self.settings, self.metrics, self._health = settings, Metrics(), health
         self._speaker: Speaker | None = None
         self._capacity = self._num_open = 0
         self.draining, self._idle = asyncio.Event(), asyncio.Event()
@@ -42,6 +45,9 @@ class Service:
     def open(self, speaker: Speaker, capacity: int) -> None:
         """Start to admit requests: as many at once as the settings say, or else `capacity`."""
         self._speaker, self._capacity = speaker, self.settings.max_requests or capacity
+
+    def is_live(self) -> bool:
+        return all(self._health())
 
     def is_ready(self) -> bool:
         return bool(self._speaker) and self.is_live() and not self.draining.is_set()
@@ -82,6 +88,9 @@ class Service:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is shutting down.")
         if not self._speaker:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The model is still loading.")
+        if not any(self._health()):  # with this status a load balancer tries another machine
+            message = "The server's engine has died; its log says why."
+            raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, message)
         if self._num_open >= self._capacity:
             message = f"The server is at its limit of {self._capacity} requests: try again soon."
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, message)

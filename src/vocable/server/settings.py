@@ -8,6 +8,7 @@ from vocable.errors import InputError
 
 MAX_BODY_BYTES = 64 << 20  # as Triton's; its JSON clients send 300 kB for each second of a clip
 BODY_TIMEOUT_S = 60
+MAX_WHOLE_S = 1800  # of an answer that is not streamed, and so lies in memory several times over
 
 
 @dataclass(frozen=True, kw_only=True)

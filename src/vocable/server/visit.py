@@ -74,6 +74,10 @@ class Visit:
                 self._note(chunk)
                 yield chunk
 
+    def count_audio(self, duration_s: float) -> None:
+        self.audio_s += duration_s
+        self._metrics.audio.inc(duration_s)
+
     def _checked(self, request: Request) -> Request:
         if isinstance(request.lexicon, str):
             raise InputError("A lexicon must be a mapping from words to their readings.")
@@ -85,8 +89,7 @@ class Visit:
         return request if request.voice else replace(request, voice=self._settings.voice)
 
     def _note(self, audio: Speech | Chunk) -> None:
-        self.audio_s += audio.duration_s
-        self._metrics.audio.inc(audio.duration_s)
+        self.count_audio(audio.duration_s)
         for fault in audio.faults:
             self._metrics.faults.labels(fault).inc()
             log.warning("request=%s fault=%s", self.id, fault)

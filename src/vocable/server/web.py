@@ -1,12 +1,14 @@
 """What the HTTP routes share: request ids, the key, bodies and the shapes of errors."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import TypeVar
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from vocable.errors import InputError
@@ -21,6 +23,19 @@ _Route = TypeVar("_Route", bound=Callable[..., object])
 _keyless: set[object] = set()
 
 
+def _in_one_line(record: logging.LogRecord) -> bool:
+    """aiohttp would log a client's mistake with a traceback, and quote its headers, key and all."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, HttpProcessingError | web.RequestPayloadError):
+        logging.getLogger("vocable").warning("Malformed HTTP: %s", type(error).__name__)
+        return False
+    return True
+
+
+protocol_log = logging.getLogger("vocable.http")
+protocol_log.addFilter(_in_one_line)
+
+
 def keyless(handler: _Route) -> _Route:
     """Marks a route that is open without the API key, or that checks the key itself."""
     _keyless.add(handler)
@@ -29,8 +44,14 @@ def keyless(handler: _Route) -> _Route:
 
 async def read_body(request: web.Request) -> bytes:
     """Call it once the request is admitted, so that the limit on requests bounds memory too."""
+    body = bytearray()
     async with within_limits(request):
-        return await request.read()
+        async for part in request.content.iter_any():  # `read` would inflate 64 MiB in one step
+            body += part
+            if len(body) > MAX_BODY_BYTES:
+                raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, len(body))
+            await asyncio.sleep(0)
+    return bytes(body)
 
 
 @asynccontextmanager
@@ -65,7 +86,10 @@ async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
             service.authorise(request.headers.get("Authorization"))
         return await handler(request)
     except web.HTTPError as error:
-        return _refuse(request, RefusalError(HTTPStatus(error.status), f"{error.reason}."))
+        response = _refuse(request, RefusalError(HTTPStatus(error.status), f"{error.reason}."))
+        if "Allow" in error.headers:
+            response.headers["Allow"] = error.headers["Allow"]
+        return response
     except ConnectionError:
         return web.Response()  # nobody is left to read it
     except Exception as error:

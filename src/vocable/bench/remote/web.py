@@ -16,7 +16,9 @@ _MAX_REFUSAL_BYTES = 4096
 def open_session(target: Target) -> ClientSession:
     """Its connections are not limited, or the client would queue what the server should."""
     return ClientSession(
-        connector=TCPConnector(limit=0), headers=target.headers, timeout=ClientTimeout(PATIENCE_S)
+        connector=TCPConnector(limit=0),
+        headers={"Accept-Encoding": "identity", **target.headers},  # or Triton would gzip audio
+        timeout=ClientTimeout(PATIENCE_S),
     )
 
 

@@ -36,9 +36,9 @@ def _checked(settings: dict[str, Any]) -> dict[str, Any]:
     choose_dtype(settings.get("dtype"))
     check_number("gpu_memory", settings.get("gpu_memory", 0), 0, 10_000)
     model, llm = settings.get("model"), settings.get("llm")
-    if model not in (None, "mini", "standin") and isinstance(hub._source(str(model)), Path):
+    if model not in (None, "mini", "standin") and hub.is_folder(str(model)):
         settings["model"] = hub.locate(model, with_llm=llm is None)
-    if llm is not None and not hub.is_url(llm) and isinstance(hub._source(llm), Path):
+    if llm is not None and not hub.is_url(llm) and hub.is_folder(llm):
         settings["llm"] = hub.locate_llm(llm)
     return settings
 

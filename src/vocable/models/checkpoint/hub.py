@@ -46,6 +46,11 @@ def is_url(llm: object) -> bool:
     return isinstance(llm, str) and re.match(r"\w+://", llm) is not None
 
 
+def is_folder(given: str | os.PathLike[str]) -> bool:
+    """As against a hub id. What is neither is refused."""
+    return isinstance(_source(given), Path)
+
+
 def locate_llm(llm: str | os.PathLike[str]) -> Path:
     """The folder of a language model in the merged Hugging Face form: a folder or a hub id."""
     if is_url(llm):

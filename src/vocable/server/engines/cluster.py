@@ -2,14 +2,18 @@
 
 import threading
 from collections.abc import Sequence
+from http import HTTPStatus
 
 from vocable.audio.clip import Clip
-from vocable.engine.job import Job
-from vocable.engine.request import Request
+from vocable.engine.faults import TOKENS_PER_S
+from vocable.engine.job import Job, Segment
+from vocable.engine.request import Request, Sampling
 from vocable.engine.script import Script
 from vocable.engine.speaker import Speaker
 from vocable.errors import InputError
 from vocable.server.engines.link import Link
+from vocable.server.refusals import RefusalError
+from vocable.server.settings import MAX_WHOLE_S
 
 
 class Cluster(Speaker):
@@ -30,6 +34,16 @@ class Cluster(Speaker):
 
     def _load_proofreader(self) -> None:
         raise InputError("The server does not verify takes with Whisper.")
+
+    def _plan(self, request: Request) -> tuple[Script, list[Segment]]:
+        """Only what is not streamed comes here. With pauses, a short text can last for hours."""
+        script, segments = super()._plan(request)
+        forced_s = ((request.sampling or Sampling()).min_tokens or 0) / TOKENS_PER_S
+        speech_s = sum(max(one.checks.usual_s, forced_s) for one in segments if one.checks)
+        if speech_s / request.speed + sum(one.pause_s for one in segments) > MAX_WHOLE_S:
+            message = f"The speech would last over {MAX_WHOLE_S // 60} minutes: stream it instead."
+            raise RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+        return script, segments
 
     def _script(self, request: Request) -> Script:
         script = super()._script(request)

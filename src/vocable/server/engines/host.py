@@ -26,11 +26,13 @@ from vocable.server.engines.messages import (
     VoiceKey,
 )
 
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
 
 def host(connection: Connection, options: dict[str, Any]) -> None:
     """Sends the model's traits, then results, and at last the error that ended it."""
     # A terminal or a supervisor signals every process at once, but the server must drain first.
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
     outbox = Outbox(connection)
     logging.getLogger("vocable").addHandler(QueueHandler(outbox.queue))

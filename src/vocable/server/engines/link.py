@@ -2,14 +2,17 @@
 
 import logging
 import multiprocessing
+import signal
 import threading
 import weakref
 from collections import OrderedDict
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
+from multiprocessing import resource_tracker
 from typing import Any, cast
 
 from vocable.engine.job import Job
@@ -17,7 +20,7 @@ from vocable.engine.playback import Playback
 from vocable.engine.speaker import Traits
 from vocable.engine.voice import Voice
 from vocable.errors import SynthesisError, VocableError
-from vocable.server.engines.host import host
+from vocable.server.engines.host import STOP_SIGNALS, host
 from vocable.server.engines.messages import (
     Cancel,
     EndStream,
@@ -40,7 +43,8 @@ class Link:
         context = multiprocessing.get_context("spawn")
         self._connection, theirs = context.Pipe()
         self.process = context.Process(target=host, args=(theirs, options), daemon=True)
-        self.process.start()
+        with _deaf_to_signals():
+            self.process.start()
         theirs.close()
         log.info("engine=%d device=%s", self.process.pid, options.get("device") or "auto")
         self.loaded: Future[Traits] = Future()
@@ -127,3 +131,17 @@ class Link:
             self.loaded.set_exception(failure)
         elif not self._closing:
             log.error("%s", failure)
+
+
+@contextmanager
+def _deaf_to_signals() -> Iterator[None]:
+    """A new process inherits this, and needs it for the seconds before `host` can ignore them."""
+    if not hasattr(signal, "pthread_sigmask"):
+        yield
+        return
+    resource_tracker.ensure_running()  # starting it unblocks them
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

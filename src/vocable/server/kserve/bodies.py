@@ -1,10 +1,11 @@
 """The bodies of an HTTP inference: JSON, perhaps followed by raw tensors.
 
-The json module holds the interpreter until it is done, so here it is made to work in short steps.
+The json module holds the interpreter until it is done, so here it is made to read in short steps.
 """
 
 import json
 import re
+from http import HTTPStatus
 from typing import Any
 
 import numpy as np
@@ -13,9 +14,12 @@ from vocable.errors import InputError
 from vocable.server.kserve.models import Answer, Inference
 from vocable.server.kserve.signatures import VERSION, Signature
 from vocable.server.kserve.tensors import Tensor, datatype_of
+from vocable.server.refusals import RefusalError
 
 JSON_LENGTH = "Inference-Header-Content-Length"
-_STEP = 4096
+_STEP = 1 << 14
+_PLACES = 10 ** np.arange(7, -1, -1, dtype=np.int32)  # of a sample; the last is finer than 24 bits
+_MAX_VALUES = 4_000_000  # 250 s of a padded clip
 _MAX_MARKS = 100_000  # brackets and quotes; each becomes an object many times its size
 _KINDS = {dict: "an object", list: "a list", str: "a string", bool: "a boolean", int: "an integer"}
 
@@ -27,6 +31,9 @@ def decode(model: Signature, body: bytes, json_length: str | None) -> tuple[Infe
         raise InputError(f"{JSON_LENGTH} must be a number of bytes within the body.")
     if sum(body.count(mark, 0, end) for mark in b'{["') > _MAX_MARKS:
         raise InputError("The JSON has far more lists, objects or strings than any model takes.")
+    if body.count(b",", 0, end) > _MAX_VALUES:
+        message = f"The JSON has over {_MAX_VALUES:,} values."
+        raise RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
     try:
         asked = json.loads(body[:end], parse_float=lambda s: float(s), parse_int=lambda s: int(s))
     except (ValueError, RecursionError) as error:
@@ -70,14 +77,25 @@ def encode(asked: Inference, answer: Answer, binary: bool) -> tuple[bytes, dict[
         headers = {"Content-Type": "application/octet-stream", JSON_LENGTH: str(len(head))}
         return head + array.tobytes(), headers
     before, _, after = head.rpartition(b"[]")
-    return b"%b[%b]%b" % (before, _listed(array.ravel()), after), {
-        "Content-Type": "application/json"
-    }
+    values = array.ravel()
+    if output["name"] == "waveform":
+        parts = [_decimals(values[start : start + _STEP]) for start in range(0, len(values), _STEP)]
+        parts[-1:] = [last[:-1] for last in parts[-1:]]
+    else:
+        parts = [json.dumps(values.tolist())[1:-1].encode()]
+    return b"".join([before, b"[", *parts, b"]", after]), {"Content-Type": "application/json"}
 
 
-def _listed(values: np.ndarray) -> bytes:
-    parts = (values[start : start + _STEP].tolist() for start in range(0, len(values), _STEP))
-    return b",".join(json.dumps(part, separators=(",", ":"))[1:-1].encode() for part in parts)
+def _decimals(samples: np.ndarray) -> bytes:
+    """Each as "-0.1234567,". Python's own printing of floats is slower than the model on a GPU."""
+    sizes = np.rint(np.abs(samples, dtype=np.float64).clip(0, 1) * _PLACES[0]).astype(np.int32)
+    text = np.tile(np.frombuffer(b" 0.0000000,", np.uint8), (len(samples), 1))
+    text[samples < 0, 0] = ord("-")
+    for column, place in zip((1, *range(3, 10)), _PLACES, strict=True):
+        digits = sizes // place
+        sizes -= digits * place
+        text[:, column] = digits + ord("0")
+    return text.tobytes()
 
 
 def _field(owner: Any, name: str, default: Any) -> Any:

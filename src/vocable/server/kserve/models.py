@@ -87,6 +87,8 @@ class Models:
                     raise InputError(f"There is no output {brief(name)}, only {model.output.name}.")
             options, warnings = read_options(model.name, asked.parameters)
             inputs = await asyncio.to_thread(read_inputs, model.inputs, asked.inputs)
+            if inputs.get("reference_text") and "reference_wav" not in inputs:
+                warnings.append("reference_text was ignored, since there is no reference_wav.")
             watch.lap("compute_input")
             async with aclosing(self._answers(visit, asked, inputs, options, streamed)) as answers:
                 async for answer in answers:
@@ -110,6 +112,8 @@ class Models:
                     async for chunk in chunks:
                         if len(chunk.samples) or chunk.warnings or chunk.faults:
                             yield _spoken(chunk)
+                if not visit.audio_s:
+                    raise SynthesisError("No speech was made.")
             case "cosyvoice2":
                 speech = await visit.speak(await _request(visit, inputs, options))
                 if not len(speech.samples):
@@ -124,6 +128,7 @@ class Models:
             case "token2wav":
                 voice = options.get("voice")
                 samples, warnings = await token2wav(visit, asked.id, inputs, voice, self._tails)
+                visit.count_audio(len(samples) / visit.speaker.sample_rate)
                 yield Answer(samples[None], warnings)
 
 

@@ -9,6 +9,7 @@ from vocable.errors import InputError
 
 _SAMPLING = "temperature", "top_k", "top_p", "repetition_penalty", "min_tokens", "max_tokens"
 _WORDS = "voice", "instruction", "language"
+_MAX_CHARACTERS = 1000
 _TAKEN = {"cosyvoice2": (*_SAMPLING, "seed", "speed", *_WORDS), "token2wav": ("voice",)}
 _TRITONS_OWN = re.compile(r"(triton|sequence|binary_data)_.*|priority|timeout|headers")
 _DECIMAL = re.compile(r"\d{1,20}(\.\d{1,20})?")
@@ -28,6 +29,8 @@ def _value(name: str, value: Any) -> Any:
     if name in _WORDS:
         if not isinstance(value, str) or re.search("[\ud800-\udfff]", value):
             raise InputError(f"The parameter {name} must be UTF-8 text, not {brief(value)}.")
+        if len(value) > _MAX_CHARACTERS:
+            raise InputError(f"The parameter {name} has over {_MAX_CHARACTERS} characters.")
         return value
     if isinstance(value, str) and _DECIMAL.fullmatch(value):  # older clients cannot send floats
         return float(value) if "." in value else int(value)

@@ -73,7 +73,7 @@ async def _infer(request: web.Request) -> web.StreamResponse:
 
     async def send(answer: Answer) -> None:
         body, headers = await asyncio.to_thread(bodies.encode, asked, answer, binary)
-        if coding:
+        if coding and not binary:  # raw floats hardly shrink, and many clients ask by default
             body = await asyncio.to_thread(zlib.compress, body, 1, _WINDOW_BITS[coding])
             headers["Content-Encoding"] = coding
         response.headers.update(headers)

@@ -14,7 +14,7 @@ from google.protobuf.json_format import ParseDict
 from vocable.server.kserve import messages, wire
 from vocable.server.kserve.models import Answer, Models
 from vocable.server.kserve.signatures import find
-from vocable.server.kserve.stream import Stream
+from vocable.server.kserve.stream import Stream, write
 from vocable.server.refusals import RefusalError
 from vocable.server.service import request_id
 from vocable.server.settings import BODY_TIMEOUT_S, MAX_BODY_BYTES
@@ -104,16 +104,15 @@ async def _tell(name: str, models: Models, context: Any) -> None:
 
 
 async def _infer(models: Models, context: Any) -> None:
-    async def keep(answer: Answer) -> None:
-        responses.append(wire.encode(message, answer, {}).SerializeToString())
+    async def send(answer: Answer) -> None:
+        await context.send_initial_metadata(())
+        await write(context, wire.encode(message, answer, {}))
 
-    responses: list[bytes] = []
     message = await _receive(context, "ModelInferRequest")
     id = request_id(_header(context, "x-request-id") or message.id)
     context.set_trailing_metadata([("x-request-id", id)])
     with models.service.admit(wire.PROTOCOL, id) as visit:
-        await models.infer(visit, await asyncio.to_thread(wire.decode, message), keep)
-    await context.write(responses[0])  # a slow reader holds no place
+        await models.infer(visit, await asyncio.to_thread(wire.decode, message), send)
 
 
 async def _stream(models: Models, context: Any) -> None:

@@ -21,6 +21,7 @@ class Stream:
 
     async def serve(self) -> None:
         """Until the client has no more to ask and has had its answers, or is gone."""
+        await self._context.send_initial_metadata(())
         try:
             async with asyncio.TaskGroup() as tasks:
                 while (raw := await self._context.read()) is not grpc.aio.EOF:
@@ -57,15 +58,24 @@ class Stream:
 
     async def _write(self, response: Any, error: str = "") -> None:
         outer = ModelStreamInferResponse(error_message=error, infer_response=response)
-        try:
-            async with self._writing, asyncio.timeout(SEND_TIMEOUT_S):
-                await self._context.write(outer.SerializeToString())
-        except TimeoutError:
-            message = f"The stream was not read for {SEND_TIMEOUT_S} s."
-            raise _UnreadError(HTTPStatus.REQUEST_TIMEOUT, message) from None
-        except grpc.aio.BaseError:
-            raise ConnectionResetError from None
+        async with self._writing:
+            await write(self._context, outer)
+
+
+async def write(context: Any, response: Any) -> None:
+    """A client that has stopped reading must not keep its place for ever.
+
+    Send the initial metadata first: if they go with a write that is given up, the status is lost.
+    """
+    try:
+        async with asyncio.timeout(SEND_TIMEOUT_S):
+            await context.write(response.SerializeToString())
+    except TimeoutError:
+        message = f"The answer was not read for {SEND_TIMEOUT_S} s."
+        raise _UnreadError(HTTPStatus.REQUEST_TIMEOUT, message) from None
+    except grpc.aio.BaseError:
+        raise ConnectionResetError from None
 
 
 class _UnreadError(RefusalError):
-    """It ends the whole stream."""
+    """It ends the whole call."""
