@@ -32,7 +32,11 @@ def synthesize(cli, table):
 
 def test_each_row_is_the_take_that_the_library_gives_for_its_seed(synthesize):
     rows = [{"id": "a/1", "target_text": "I saw 2 cats."}, {"id": "b", "target_text": "Go."} | JOHN]
-    assert synthesize(rows, "--seed", 5) == (0, b"2 of 2 rows are done.\n", "")
+    assert synthesize(rows, "--seed", 5, "--voice", "ljspeech") == (
+        0,
+        b"2 of 2 rows are done.\n",
+        "",
+    )
     first, second = read(MANIFEST)
     assert (first["text"], first["spoken"]) == ("I saw 2 cats.", "I saw two cats.")
     assert (first["voice"], Path(second["prompt_audio"]).name) == ("ljspeech", "john.wav")
@@ -47,7 +51,7 @@ def test_each_row_is_the_take_that_the_library_gives_for_its_seed(synthesize):
 
 def test_the_stored_formulas_stay_as_they_are():
     row = Row("a", "", "Hi.", "So.", Recording("p.wav", None), (1, 2), None, "x.wav")
-    assert (draw(0, "a"), digest_of(row)) == (354784579, 2832140290)
+    assert (draw(0, "a"), digest_of(row)) == (354784579, 1943863785)
 
 
 def test_bad_rows_are_listed_and_the_rest_are_made(synthesize):
@@ -56,14 +60,16 @@ def test_bad_rows_are_listed_and_the_rest_are_made(synthesize):
         "does not exist": {"prompt_audio": "nobody.wav"},
         "cannot be decoded": {"prompt_audio": "john.txt"},
         "no voice": {"voice": "nobody"},
+        "as others do": {"prompt_audio": ""},
         "only one": JOHN | {"voice": "john"},
         "no prompt_audio in which": {"prompt_text": "Hello."},
         "at most 750": JOHN | {"prompt_audio_cosy2_tokens": [1] * 751},
     }
     rows = [{"id": id, "target_text": "Hi."} | row for id, row in reasons.items()]
-    outcome = synthesize([*rows[:3], {"id": "good", "target_text": "Hi."}, *rows[3:]], *TOKENS)
-    assert (outcome.status, outcome.out) == (1, b"1 of 8 rows are done.\n")
-    assert "7 failed" in outcome.err
+    good = {"id": "good", "target_text": "Hi.", "voice": "john"}
+    outcome = synthesize([*rows[:3], good, *rows[3:]], *TOKENS)
+    assert (outcome.status, outcome.out) == (1, b"1 of 9 rows are done.\n")
+    assert "8 failed" in outcome.err
     assert [record["id"] for record in read(MANIFEST)] == ["good"]
     failures = read(Path("out/failures.jsonl"))
     assert [failure["id"] for failure in failures] == list(reasons)

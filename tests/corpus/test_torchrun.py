@@ -55,7 +55,8 @@ def kill(processes):
             for id in [process.pid, *children(process)]:
                 with suppress(ProcessLookupError):
                     os.kill(id, signal.SIGKILL)
-        process.communicate()
+        process.wait()
+        process.stdout.close()
 
 
 def two_agents(start, job):

@@ -1,6 +1,7 @@
 """`vocable synthesize`."""
 
 import zlib
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -113,6 +114,7 @@ def synthesize(
 
     from vocable import Engine
     from vocable.corpus import cuts as lhotse
+    from vocable.corpus.casting import names_voices
     from vocable.corpus.recipe import Recipe
     from vocable.corpus.synthesis import Pacing, Synthesis
     from vocable.corpus.tables import open_table
@@ -151,6 +153,7 @@ def synthesize(
     place = job.own_device(device, devices)
     clips = (reference, reference_text), (prompt_speech_path, prompt_text)
     casting = _casting(voices or [], voice_pool, *clips, narrow=measure_lm)
+    casting = replace(casting, needs_voices=names_voices(table))
 
     def open_engine(warm_up: bool) -> Engine:
         return Engine.load(

@@ -4,16 +4,18 @@ import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from vocable.audio.clip import AudioSource, load_clip
 from vocable.corpus.recipe import digest_of, draw
-from vocable.corpus.rows import Recording, Row
+from vocable.corpus.rows import Recording, Row, Table
 from vocable.engine.batch import resample_ahead
 from vocable.engine.saved.contents import MAX_CLIP_S, MIN_CLIP_S
 from vocable.engine.voice import BUILT_IN, Voice, named_voice, open_voice
 from vocable.errors import InputError
 
+_SAMPLED_ROWS = 1000
 _OPEN_CLIPS = 256  # about a megabyte each
 
 
@@ -32,6 +34,7 @@ class Casting:
     voices: Sequence[Part] = ()
     pool: Sequence[Row] = ()
     renderer: Part | None = None
+    needs_voices: bool = False  # whether a row without any is a mistake
 
     def settings(self) -> dict[str, Any]:
         dealt = [f"{part.voice._key} {part.voice.transcript}" for part in self.voices]
@@ -54,7 +57,13 @@ class Casting:
             return _own(self.pool[index - len(self.voices)], narrow)
         if row.prompt_tokens is not None and renders and not self.renderer:
             raise InputError("The row has prompt tokens, but no prompt_audio or voice to speak in.")
+        if row.prompt_tokens is None and self.needs_voices:
+            raise InputError("The row has no voice, as others do. Give it one, or use --voice.")
         return Part(named_voice(BUILT_IN[0]))
+
+
+def names_voices(table: Table) -> bool:
+    return any(row.prompt_audio or row.voice for row in islice(table.outline(), _SAMPLED_ROWS))
 
 
 def _own(row: Row, narrow: bool) -> Part:

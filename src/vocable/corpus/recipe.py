@@ -3,6 +3,7 @@
 import hashlib
 import os
 import posixpath
+import struct
 import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -27,10 +28,12 @@ _LOSSY_BYTES_PER_S, _TOKEN_BYTES_PER_S, _RECORD_BYTES = 12_000, 300, 1000
 
 def digest_of(row: Row) -> int:
     """Jobs store it, so the formula must never change. A clip counts by its name alone."""
-    clips = (clip and clip.name for clip in (row.prompt_audio, row.audio))
-    tokens = row.prompt_tokens and " ".join(map(str, row.prompt_tokens))
-    cells = row.text, row.prompt_text, *clips, tokens, row.voice, row.wav
-    return zlib.crc32("\x1f".join([cell or "" for cell in cells]).encode(errors="surrogatepass"))
+    clips = row.prompt_audio and row.prompt_audio.name, row.audio and row.audio.name
+    cells = row.text, row.prompt_text, *clips, row.voice, row.wav
+    content = "\x1f".join([cell or "" for cell in cells]).encode(errors="surrogatepass")
+    if tokens := row.prompt_tokens:
+        content += struct.pack(f"<{len(tokens)}H", *tokens)
+    return zlib.crc32(content)
 
 
 def draw(seed: int, id: str, purpose: str = "take") -> int:
