@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -107,9 +108,10 @@ def evaluate(
     if not (corpus.folder or hypotheses):
         raise InputError("Give the folder that holds the table's speech, with --audio-dir.")
     given = hypotheses and read_hypotheses(hypotheses, corpus.texts)
+    compares_voices = corpus.folder and speaker_model.lower() != "none"
     scorer = Scorer(
         given.texts if given else judges,
-        None if speaker_model.lower() == "none" else judges,
+        judges if compares_voices else None,
         language=language,
         as_spoken=as_spoken,
         rows_at_once=judges.batch_size * _BATCHES_AT_ONCE,
@@ -126,7 +128,11 @@ def evaluate(
             speaker_model_is_campplus=bool(judges.verifier and judges.verifier.is_campplus),
             as_spoken=as_spoken,
         )
-        return tally.summary(method, corpus.notes() + (given.notes() if given else []))
+        notes = corpus.notes() + (given.notes if given else [])
+        if compares_voices and tally.num_without_prompt:
+            rows = summary.counted(tally.num_without_prompt, "row")
+            notes.append(f"Similarity leaves out {rows} for which the input names no prompt.")
+        return tally.summary(method, notes)
 
     with progress("Scoring", len(corpus.texts)) as advance:
         totals = report.write_report(output_dir, scorer.scores(corpus), summarise, advance)
@@ -134,11 +140,9 @@ def evaluate(
         tell("warning", f"Row {problem['id']!r}: {problem['reason']}")
     if (more := len(totals["problems"]) - _PROBLEMS_SHOWN) > 0:
         tell("warning", f"{output_dir / report.SUMMARY} lists {more:,} more.")
-    if as_json:
-        print(json.dumps(totals))
-    else:
-        for name, value, details in summary.figures(totals):
-            print(f"{name:<11}{value:>8}  {details}")
-        page = f"Listen to the worst rows in {output_dir / report.PAGE}"
-        print("", summary.scored_by(totals), *totals["notes"], page, sep="\n")
+    lines = [f"{name:<11}{value:>8}  {detail}" for name, value, detail in summary.figures(totals)]
+    lines += ["", summary.scored_by(totals), *totals["notes"]]
+    lines += [f"Listen to the worst rows in {output_dir / report.PAGE}"]
+    shown = json.dumps(totals) if as_json else "\n".join(lines)
+    sys.stdout.buffer.write(f"{shown}\n".encode(errors="backslashreplace"))
     return FAILED if totals["problems"] else DONE

@@ -2,7 +2,7 @@
 
 import csv
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
@@ -22,31 +22,27 @@ Found = Iterator[tuple[int, str, str]]  # each line's number, id and text
 
 class Hypotheses(NamedTuple):
     texts: dict[str, str]
-    strays: list[str]  # the ids that belong to no row
-
-    def notes(self) -> list[str]:
-        if not self.strays:
-            return []
-        return [
-            f"Lines of the hypotheses that belong to no row were left out: {len(self.strays):,}, "
-            f"of which the first has the id {self.strays[0]!r:.60}."
-        ]
+    notes: list[str]
 
 
-def read_hypotheses(path: Path, ids: Container[str]) -> Hypotheses:
-    texts, numbers, strays = {}, dict[str, int](), []
+def read_hypotheses(path: Path, rows: Mapping[str, str]) -> Hypotheses:
+    """`rows` gives the corpus's text for each id."""
+    texts, numbers, strays, previous = {}, dict[str, int](), [], ""
     with faults_of(str(path)):
         content = path.read_text(encoding="utf-8-sig")
         if "\0" in content:  # valid UTF-8, but never text
             raise UnicodeError
         # Files that were joined keep their byte order marks.
         for number, name, text in _parse(content.replace("\ufeff", "").split("\n")):
-            if (id := _row_id(name.strip(), ids)) is None:
+            if (id := _row_id(name.strip(), rows)) is None:
+                if previous.startswith('"') and previous.count('"') % 2:
+                    raise Fault(f"line {number} goes on with a quoted text. Keep each on one line")
                 strays.append(name)
             elif numbers.setdefault(id, number) != number:
                 raise Fault(f"the id {id!r} is on both line {numbers[id]} and line {number}")
             else:
                 texts[id] = text.strip()
+            previous = "" if id is None else text
         if strays and not texts:
             raise Fault(
                 f"none of its ids is a row's; the first is {strays[0]!r:.60}. "
@@ -54,10 +50,21 @@ def read_hypotheses(path: Path, ids: Container[str]) -> Hypotheses:
             )
         if not texts:
             raise Fault("it has no transcripts")
-    return Hypotheses(texts, strays)
+    notes = []
+    if strays:
+        notes.append(
+            f"Lines of the hypotheses that belong to no row were left out: {len(strays):,}, "
+            f"of which the first has the id {strays[0]!r:.60}."
+        )
+    if all(text == rows[id].strip() for id, text in texts.items()):
+        notes.append(
+            "Every hypothesis is a copy of its row's text. If the file has the transcripts in "
+            "another column, name that one 'hypothesis'."
+        )
+    return Hypotheses(texts, notes)
 
 
-def _row_id(name: str, ids: Container[str]) -> str | None:
+def _row_id(name: str, ids: Mapping[str, str]) -> str | None:
     """Recognisers often name a row by its file."""
     forms = (
         [name, name.rpartition(".")[0], PureWindowsPath(name).stem] if is_audio(name) else [name]

@@ -66,7 +66,8 @@ def _row(score: Score) -> str:
     marks = f'lang="{score.language}" dir="auto"'
     return (
         f"<article><header><h3>{escape(score.entry.id)}</h3><p>{' · '.join(facts)}</p></header>"
-        f"<dl><dt>Text</dt><dd {marks}>{text}</dd>"
+        f"<dl><dt>Given</dt><dd class=given {marks}>{escape(score.entry.text)}</dd>"
+        f"<dt>Text</dt><dd {marks}>{text}</dd>"
         f"<dt>Heard</dt><dd {marks}>{heard or '<i>nothing</i>'}</dd></dl>"
         f'<div class="players">{_player("Output", score.entry.speech)}'
         f"{_player('Prompt', score.entry.prompt)}</div></article>"

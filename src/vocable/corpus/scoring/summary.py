@@ -31,6 +31,7 @@ class _Language:
 
 class Tally:
     def __init__(self) -> None:
+        self.num_without_prompt = 0
         self.most_errors: list[Score] = []
         self.least_similar: list[Score] = []
         self._languages: dict[str, _Language] = defaultdict(_Language)
@@ -47,6 +48,7 @@ class Tally:
             totals.rows += 1
             totals.counts = totals.counts.plus(counts)
             totals.sum_of_rates += counts.rate
+            self.num_without_prompt += score.entry.prompt is None
             wrong = (u for s in score.stretches if s.kind != "equal" for u in (*s.text, *s.heard))
             self._with_digits += any(map(str.isdecimal, "".join(wrong)))
             if counts.errors:
@@ -94,6 +96,7 @@ class Tally:
             "reads numbers aloud before comparing.": self._with_digits and not method.as_spoken,
             "The speaker model is a CAM++, the kind that conditions CosyVoice2's speech, so it "
             "flatters that speech.": is_alike and method.speaker_model_is_campplus,
+            "mini's speaker model tells only its two voices apart.": method.speaker_model == "mini",
             "These similarities cannot be compared with seed-tts-eval's, which come from its own "
             "WavLM-large verifier and lie on another scale.": is_alike,
         }

@@ -25,6 +25,10 @@ _JOINER = re.compile("[-‐‑–—/]")
 _CURLY_APOSTROPHE = re.compile(r"(?<=\w)’(?=\w)")
 _QUOTE = re.compile(r"(?<!\w)'|'(?!\w)")
 _HAN_RUN = re.compile("[\u3400-\u9fff\U00020000-\U0003134f]+")
+# wetext leaves these, most because simplified texts have them too, in a few words.
+_LEFT_TRADITIONAL = str.maketrans(
+    "於乾著瞭徵夥摺捱拋剎吶菸骯谘渖", "于干着了征伙折挨抛刹呐烟肮咨沈"
+)
 
 
 def unit_of(language: str) -> str:
@@ -69,4 +73,5 @@ def read_aloud(text: str, language: str, tag: str | None) -> str:
 def _simplified(text: str) -> str:
     from wetext.utils import preprocess
 
-    return _HAN_RUN.sub(lambda run: preprocess(run[0], traditional_to_simple=True), text)
+    text = _HAN_RUN.sub(lambda run: preprocess(run[0], traditional_to_simple=True), text)
+    return text.translate(_LEFT_TRADITIONAL)
