@@ -19,7 +19,7 @@ def test_the_table_says_what_was_compared(cli):
     done = cli(*CHECK)
     words = " ".join(done.out.decode().split())
     assert (done.status, done.err, words.count(" ok ")) == (0, "", 6)
-    for fact in "device cpu", "kernels plain", "speaker model onnxruntime", "only path here":
+    for fact in "device cpu", "kernels plain", "speaker model onnxruntime", "against itself alone":
         assert fact in words
 
 

@@ -58,6 +58,7 @@ def schedule(renderer, jobs):
     for _ in range(50):
         scheduler.launch(0)
         scheduler.collect(0)
+        scheduler.hand_over()
     assert not scheduler.busy
 
 
