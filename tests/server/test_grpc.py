@@ -1,7 +1,10 @@
 """What is particular to gRPC: streams, codes, hang-ups and draining."""
 
 import asyncio
+import os
+import signal
 from collections import defaultdict
+from contextlib import asynccontextmanager
 
 import grpc
 import numpy as np
@@ -11,7 +14,9 @@ from tritonclient.grpc import service_pb2, service_pb2_grpc
 from tritonclient.utils import InferenceServerException
 
 from tests.engine.conftest import mini  # noqa: F401
-from tests.engine.helpers import wait_until
+from tests.engine.helpers import PATIENCE_S, wait_until
+from tests.server.test_openai_failures import plant
+from tests.server.test_websocket import in_a_loop
 from tests.support.listening import word_error_rate
 from tests.support.serving import Server
 from tests.support.triton_clients import (
@@ -26,6 +31,7 @@ from tests.support.triton_clients import (
     waveform,
 )
 from vocable.server import kserve
+from vocable.server.kserve import rpc
 from vocable.server.kserve import stream as stream_module
 from vocable.server.service import Service
 from vocable.server.settings import MAX_BODY_BYTES, Settings
@@ -144,19 +150,22 @@ def test_only_open_requests_hold_places_and_a_hang_up_frees_them(strict_server):
     assert num_left() == before + 2
 
 
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 def test_draining_finishes_open_requests_and_refuses_new_ones(tmp_path):
     with (
         Server(tmp_path, "--drain-seconds=600") as server,
         streaming(server.grpc) as busy,
         streaming(server.grpc) as idle,
     ):
-        busy.ask("a", {"min_tokens": 200, "max_tokens": 200}, target_text="Hi.")
+        os.kill(*server.engine_ids(), signal.SIGSTOP)
+        busy.ask("a", BRIEF, target_text="Hi.")
         wait_until(lambda: server.metric("vocable_open_segments"))
         server.process.terminate()
         wait_until(lambda: not idle.client.is_server_ready())
         idle.ask("b", target_text="Hi.")
         assert "UNAVAILABLE: The server is shutting down" in str(idle.next())
-        assert len(waveform(busy.until_ending())) == 200 * 960
+        os.kill(*server.engine_ids(), signal.SIGCONT)
+        assert len(waveform(busy.until_ending())) == 8 * 960
         assert server.process.wait() == 0
 
 
@@ -176,28 +185,54 @@ def test_a_taken_port_is_an_error_and_a_loading_server_is_unavailable():
     asyncio.run(scenario())
 
 
-def test_a_stream_that_is_not_read_holds_up_nobody_and_loses_its_place(mini, monkeypatch):
-    monkeypatch.setattr(stream_module, "SEND_TIMEOUT_S", 1)
+@asynccontextmanager
+async def serving(engine):
+    """In this process, with a client that buffers little."""
     service = Service(Settings())
-    service.open(mini, 2)
+    service.open(engine, 2)
+    async with (
+        asyncio.timeout(PATIENCE_S),
+        kserve.serving_grpc(kserve.Models(service), "127.0.0.1:0") as port,
+        grpc.aio.insecure_channel(f"127.0.0.1:{port}", [("grpc.http2.bdp_probe", 0)]) as channel,
+    ):
+        yield service, channel
 
-    def count(status):
-        labels = {"protocol": "triton-grpc", "status": str(status)}
-        return service.metrics.registry.get_sample_value("vocable_requests_total", labels)
 
-    async def scenario():
-        options = [("grpc.http2.bdp_probe", 0)]  # or the client would buffer megabytes
-        async with (
-            kserve.serving_grpc(kserve.Models(service), "127.0.0.1:0") as port,
-            grpc.aio.insecure_channel(f"127.0.0.1:{port}", options) as channel,
-        ):
-            stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
-            stalled = stub.ModelStreamInfer()
-            await stalled.write(typed_request("Hi.", **ENDLESS))
-            response = await stub.ModelInfer(typed_request("Hi.", **BRIEF))
-            assert response.outputs[0].shape == [1, 8 * 960]
-            while not count(408):
-                await asyncio.sleep(0.05)
-            stalled.cancel()
+def call_of(channel, method):
+    """Even a unary method as a stream, so that the test decides when to write and read."""
+    return channel.stream_stream(f"/inference.GRPCInferenceService/{method}")()
 
-    asyncio.run(scenario())
+
+@pytest.mark.parametrize("method", ["ModelInfer", "ModelStreamInfer"])
+@in_a_loop
+async def test_an_answer_that_is_not_read_holds_up_nobody_and_loses_its_place(
+    mini, monkeypatch, method
+):
+    monkeypatch.setattr(stream_module, "SEND_TIMEOUT_S", 1)
+    unread = "vocable_requests_total", {"protocol": "triton-grpc", "status": "408"}
+    async with serving(mini) as (service, channel):
+        stalled = call_of(channel, method)
+        await stalled.write(typed_request("[pause 10s] Hi.", **BRIEF).SerializeToString())
+        stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
+        response = await stub.ModelInfer(typed_request("Hi.", **BRIEF))
+        assert response.outputs[0].shape == [1, 8 * 960]
+        while not service.metrics.registry.get_sample_value(*unread):
+            await asyncio.sleep(0.05)
+        with pytest.raises(grpc.RpcError, match="DEADLINE_EXCEEDED"):
+            _ = [message async for message in stalled]
+
+
+@in_a_loop
+async def test_a_request_that_does_not_arrive_is_given_up(mini, monkeypatch):
+    monkeypatch.setattr(rpc, "BODY_TIMEOUT_S", 0.05)
+    async with serving(mini) as (_, channel):
+        assert await call_of(channel, "ModelInfer").code() == grpc.StatusCode.DEADLINE_EXCEEDED
+
+
+@in_a_loop
+async def test_a_stream_without_audio_is_an_error(mini, monkeypatch):
+    plant(monkeypatch, "not-finite", keeps_audio=False)
+    async with serving(mini) as (_, channel):
+        stub = service_pb2_grpc.GRPCInferenceServiceStub(channel)
+        *_, last = [one async for one in stub.ModelStreamInfer([typed_request("Hi.", **BRIEF)])]
+    assert last.error_message == "INTERNAL: No speech was made."

@@ -1,12 +1,16 @@
 """What is particular to HTTP: JSON tensors, framing and the key."""
 
+import gzip
 import json
 
 import numpy as np
 import pytest
 import tritonclient.http
 
-from tests.support.triton_clients import BRIEF, clip, tensors
+from tests.support.triton_clients import BASE, BRIEF, clip, tensors
+from vocable.server.kserve import bodies
+from vocable.server.kserve.models import Answer, Inference
+from vocable.server.kserve.signatures import find
 
 INFER = "/v2/models/cosyvoice2/infer"
 TEXT = {"name": "target_text", "shape": [1, 1], "datatype": "BYTES", "data": ["Hi."]}
@@ -30,6 +34,43 @@ def test_nested_json_as_the_recipes_client_sends_it_equals_binary(server):
     np.testing.assert_allclose(output["data"], result.as_numpy("waveform")[0], atol=1e-4)
 
 
+@pytest.mark.parametrize("size", [0, 1, 7, 40_000])
+def test_samples_in_json_are_right_to_seven_decimals(size):
+    random = np.random.default_rng(size)
+    samples = (random.uniform(-1, 1, size) * 10.0 ** random.integers(-9, 1, size)).astype("f4")
+    samples[:4] = [-1, 1, 0.99999999, -0.0][:size]
+    asked = Inference(find("cosyvoice2"), "", [], [], {})
+    body, _ = bodies.encode(asked, Answer(samples[None]), binary=False)
+    (output,) = json.loads(body)["outputs"]
+    assert len(output["data"]) == size
+    np.testing.assert_allclose(output["data"], samples, rtol=0, atol=5.1e-8)
+
+
+def test_only_json_is_compressed_and_rendered_audio_is_counted(server):
+    tokens = LENGTH | {"name": "target_speech_tokens", "data": [BASE]}
+    before = server.metric("vocable_audio_seconds_total")
+    plain, binary = (
+        server.request(
+            "/v2/models/token2wav/infer",
+            {"inputs": [tokens], "parameters": {"binary_data_output": is_binary}},
+            headers={"Accept-Encoding": "gzip, deflate"},
+        )
+        for is_binary in (False, True)
+    )
+    samples = json.loads(gzip.decompress(plain.read()))["outputs"][0]["data"]
+    np.testing.assert_allclose(samples, np.frombuffer(binary.read()[-3840:], "<f4"), atol=1e-4)
+    assert server.metric("vocable_audio_seconds_total") == pytest.approx(before + 0.08)
+
+
+def test_a_transcript_without_its_clip_gets_a_warning(server):
+    body = {"inputs": [TEXT, TEXT | {"name": "reference_text"}], "parameters": BRIEF}
+    assert "no reference_wav" in json.load(server.request(INFER, body))["parameters"]["warnings"]
+
+
+def test_too_many_values_are_refused_unread(server):
+    assert server.request(INFER, b"[" + b"0," * 4_000_001).status == 413
+
+
 def with_input(tensor, **fields):
     return {"inputs": [tensor | fields, *[TEXT] * (tensor is not TEXT)]}
 
@@ -49,6 +90,7 @@ def with_input(tensor, **fields):
         ({"inputs": [TEXT], "outputs": [{"name": "mel"}]}, "no output"),
         ({"inputs": [TEXT], "parameters": {"instruction": "\ud800"}}, "UTF-8"),
         ({"inputs": [TEXT], "parameters": {"seed": [1]}}, "a number"),
+        ({"inputs": [TEXT], "parameters": {"voice": "x" * 1001}}, "over 1000"),
         (with_input(TEXT, name=["x"]), "no input"),
         (with_input(TEXT, data=["\ud800"]), "UTF-8"),
         (with_input(TEXT, data=[1]), "UTF-8"),

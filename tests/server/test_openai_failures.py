@@ -15,7 +15,7 @@ from tests.support.serving import Server
 from vocable.engine.editor import Editor
 from vocable.engine.voice import named_voice
 from vocable.errors import SynthesisError
-from vocable.server import delivery, openai, utterance, voices, websocket
+from vocable.server import delivery, openai, utterance, voices, web, websocket
 from vocable.server.app import metrics_app
 from vocable.server.run import _serving
 from vocable.server.service import Service
@@ -125,6 +125,24 @@ async def test_a_client_that_never_reads_loses_its_place(mini, monkeypatch):
             await server.service._idle.wait()
 
 
+@in_a_loop
+async def test_writes_that_never_wait_still_let_others_run():
+    turns = []
+    asyncio.get_running_loop().call_soon(turns.append, "other")
+    async with delivery.sending(None):
+        turns.append("write")
+    assert turns == ["write", "other"]
+
+
+@in_a_loop
+async def test_a_body_that_stops_gives_up_its_place(mini, monkeypatch):
+    monkeypatch.setattr(web, "BODY_TIMEOUT_S", 0.05)
+    async with serving(mini) as server:
+        headers = {"Content-Length": "100"}
+        refusal = await asyncio.to_thread(Server.request, server, SPEECH, b"{", headers=headers)
+        assert (refusal.status, server.service._num_open) == (408, 0)
+
+
 @pytest.mark.parametrize("limit", ["TEXT_GAP_S", "TEXT_TIMEOUT_S"])
 @in_a_loop
 async def test_text_that_stops_is_spoken_and_gives_up_its_place(mini, monkeypatch, limit):
@@ -154,6 +172,16 @@ async def test_draining_finishes_the_current_utterance_and_closes(mini):
         assert await busy.refusal() == "service_unavailable"
         assert (await busy.socket.receive()).data == 1001
         await draining
+
+
+@in_a_loop
+async def test_a_voice_folder_that_cannot_be_read_is_the_servers_fault(mini, monkeypatch, tmp_path):
+    monkeypatch.setenv("VOCABLE_HOME", str(tmp_path))
+    (tmp_path / "voices").symlink_to(tmp_path / "voices")
+    async with serving(mini) as server:
+        status, body, _ = await fetch(server, voice="mine")
+    assert status == 500
+    assert tmp_path.name not in body.decode()
 
 
 @in_a_loop

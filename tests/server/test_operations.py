@@ -1,6 +1,7 @@
 """What holds for the server as a whole: its life, its limits, its log and its metrics."""
 
 import asyncio
+import gzip
 import http.client
 import json
 import os
@@ -16,6 +17,7 @@ from tests.engine.helpers import PATIENCE_S, wait_until
 from tests.support.serving import Server
 from tests.support.traffic import SPEECH, Traffic
 from vocable.models.checkpoint.folder import MINI
+from vocable.server.settings import MAX_BODY_BYTES
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 
@@ -49,6 +51,8 @@ def test_it_is_ready_only_when_warm_and_drains_on_sigterm(tmp_path):
     server = Server(tmp_path)
     wait_until(server.engine_ids)
     (engine,) = server.engine_ids()
+    for number in signal.SIGINT, signal.SIGTERM:  # while it is still importing
+        os.kill(engine, number)
     os.kill(engine, signal.SIGSTOP)
     try:
         assert probes(server) == [200, 400]
@@ -82,6 +86,23 @@ def test_two_engines_share_a_port_and_a_dead_one_fails_the_probes(tmp_path):
         wait_until(lambda: not is_running(second))
 
 
+@posix
+def test_it_loads_everything_first_and_is_unavailable_without_an_engine(tmp_path):
+    def libraries():
+        with open(f"/proc/{server.process.pid}/maps") as maps:
+            return {line.split()[-1] for line in maps if ".so" in line}
+
+    with Server(tmp_path) as server:
+        if sys.platform == "linux":
+            before, rare = libraries(), {"input": "It is 3 Sv.", "response_format": "mp3"}
+            assert server.request(SPEECH, lasting(1) | rare).status == 200
+            assert libraries() == before
+        os.kill(*server.engine_ids(), signal.SIGKILL)
+        wait_until(lambda: probes(server) == [400, 400])
+        assert server.request(SPEECH, lasting(1)).status == 503
+        assert server.request(f"{SPEECH}/ws").status == 503
+
+
 def test_under_mixed_load_each_good_request_gets_its_own_speech(tmp_path):
     async def send(server):
         async with Traffic(server) as traffic:
@@ -106,13 +127,53 @@ def test_a_full_server_refuses_and_hanging_up_frees_it(strict_server):
         assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
     server.wait_until_idle()
     assert server.metric("vocable_requests_total", status=499) == left + 2
-    assert server.request(SPEECH, lasting(1)).read()
+    assert len(server.request(SPEECH, lasting(1)).read()) == 960 * 2
 
 
 def test_a_body_over_the_limit_is_refused_before_it_is_sent(server):
     with closing(http.client.HTTPConnection(server.http, timeout=PATIENCE_S)) as connection:
         connection.request("POST", SPEECH, headers={"Content-Length": str(65 << 20)})
         assert connection.getresponse().status == 413
+
+
+def test_a_compressed_body_is_limited_by_its_true_size(server):
+    body = gzip.compress(bytes(MAX_BODY_BYTES + 1), 1)
+    assert server.request(SPEECH, body, headers={"Content-Encoding": "gzip"}).status == 413
+
+
+@pytest.mark.parametrize("header", [b"Authorization: Bearer hush\1", b"Content-Encoding: gzip"])
+def test_malformed_http_is_logged_in_a_line_that_quotes_nothing(server, header):
+    before, (host, port) = server.log.count("Malformed HTTP"), server.http.split(":")
+    with socket.create_connection((host, port), PATIENCE_S) as connection:
+        lines = f"POST {SPEECH} HTTP/1.1".encode(), b"Host: x", b"Content-Length: 4", header
+        connection.sendall(b"\r\n".join([*lines, b"", b"hush"]))
+        assert b" 400 " in connection.recv(100)
+        wait_until(lambda: server.log.count("Malformed HTTP") > before)
+    assert "hush" not in server.log
+    assert "Traceback" not in server.log
+
+
+def test_a_wrong_method_is_told_the_right_one(server):
+    refusal = server.request(SPEECH)
+    assert (refusal.status, refusal.headers["Allow"]) == (405, "POST")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"input": "A. [pause 30s] " * 61}, {"input": "A. [pause] " * 6, "speed": 0.25}],
+    ids=["pauses", "slowness"],
+)
+def test_very_long_speech_must_be_streamed(server, fields):
+    length = lasting(2000 if "speed" in fields else 1)
+    refusal = server.request(SPEECH, length | fields | {"stream": False})
+    assert refusal.status == 413
+    assert "stream it" in json.load(refusal)["error"]["message"]
+
+
+def test_a_refusal_does_not_quote_a_long_value_whole(server):
+    refusal = server.request(SPEECH, lasting(1) | {"seed": 10**4000})
+    assert refusal.status == 400
+    assert len(refusal.read()) < 2200
 
 
 @pytest.mark.parametrize("given", ["", "Bearer", "Bearer open", "Basic open-sesame", "Bearer é"])
@@ -153,9 +214,9 @@ def test_a_voice_added_by_another_process_is_known_at_once(server):
         subprocess.run(command, env=os.environ | {"VOCABLE_HOME": str(server.home)}, check=True)
 
     body = lasting(1) | {"voice": "shared"}
-    assert server.request(SPEECH, body).status != 200
+    assert server.request(SPEECH, body).status == 400
     voices("add", "shared", MINI / "prompts/john.wav")
-    assert server.request(SPEECH, body).read()
+    assert len(server.request(SPEECH, body).read()) == 960 * 2
     assert server.request("/v1/audio/voices/shared", method="DELETE").status == 200
 
 

@@ -15,6 +15,12 @@ class RefusalError(VocableError):
         self.status = status
 
 
+def folder_failure(error: VocableError) -> VocableError:
+    """The voice folder's troubles are the operator's, and its path is not for clients."""
+    logging.getLogger("vocable").error("%s", error)
+    return VocableError("The server cannot use its folder of voices; its log says why.")
+
+
 def status_of(error: BaseException) -> HTTPStatus:
     if isinstance(error, RefusalError):
         return error.status

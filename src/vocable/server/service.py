@@ -83,20 +83,25 @@ class Service:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._idle.wait(), patience_s)
 
-    def _take_place(self) -> Speaker:
+    def check_available(self) -> Speaker:
+        """Refuses with the status at which a load balancer tries another machine."""
         if self.draining.is_set():
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The server is shutting down.")
         if not self._speaker:
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, "The model is still loading.")
-        if not any(self._health()):  # with this status a load balancer tries another machine
+        if not any(self._health()):
             message = "The server's engine has died; its log says why."
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, message)
+        return self._speaker
+
+    def _take_place(self) -> Speaker:
+        speaker = self.check_available()
         if self._num_open >= self._capacity:
             message = f"The server is at its limit of {self._capacity} requests: try again soon."
             raise RefusalError(HTTPStatus.TOO_MANY_REQUESTS, message)
         self._num_open += 1
         self._idle.clear()
-        return self._speaker
+        return speaker
 
     def _record(self, protocol: str, id: str, status: int, visit: Visit | None) -> None:
         self.metrics.requests.labels(protocol, int(status)).inc()

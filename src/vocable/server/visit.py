@@ -17,9 +17,9 @@ from vocable.engine.saved import store
 from vocable.engine.speaker import Speaker
 from vocable.engine.speech import Chunk, Speech
 from vocable.engine.voice import Voice, named_voice, open_voice
-from vocable.errors import InputError
+from vocable.errors import InputError, VocableError
 from vocable.server.metrics import Metrics
-from vocable.server.refusals import RefusalError
+from vocable.server.refusals import RefusalError, folder_failure
 from vocable.server.settings import Settings
 
 _Found = TypeVar("_Found")
@@ -98,7 +98,9 @@ class Visit:
 async def _look_up(find: Callable[[str], _Found], name: str) -> _Found:
     try:
         return await asyncio.to_thread(find, name)
-    except InputError as error:
+    except VocableError as error:
         # The store writes for its owner, and quotes paths as `repr` does.
+        if repr(str(store.folder())) in str(error):
+            raise folder_failure(error) from None
         folder = repr(f"{store.folder()}{os.sep}")[1:-1]
         raise InputError(str(error).replace(folder, "")) from error

@@ -1,7 +1,6 @@
 """Listing, adding and removing the voices in the folder that `vocable voices` uses."""
 
 import asyncio
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -16,7 +15,7 @@ from vocable.engine.voice import named_voice
 from vocable.errors import VocableError
 from vocable.server.fields import Fields
 from vocable.server.forms import read_form
-from vocable.server.refusals import RefusalError
+from vocable.server.refusals import RefusalError, folder_failure
 from vocable.server.web import SERVICE, id_of, read_body
 
 _Row = dict[str, Any]
@@ -104,13 +103,9 @@ def _refuse_built_in(name: str) -> None:
 
 @contextmanager
 def _using_folder() -> Iterator[None]:
-    """The folder's troubles are the operator's, and its path is not for clients."""
     try:
         yield
     except RefusalError:
         raise
     except VocableError as error:
-        logging.getLogger("vocable").error("%s", error)
-        raise VocableError(
-            "The server cannot use its folder of voices; its log says why."
-        ) from None
+        raise folder_failure(error) from None

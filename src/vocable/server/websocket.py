@@ -36,6 +36,7 @@ async def _connect(request: web.Request) -> web.WebSocketResponse:
     keys = (unquote(name[len(_KEY_PREFIX) :]) for name in offered if name.startswith(_KEY_PREFIX))
     key = next(keys, None)
     request.app[SERVICE].authorise(f"Bearer {key}" if key else request.headers.get("Authorization"))
+    request.app[SERVICE].check_available()
     # A browser hangs up unless one of its offers is accepted, and aiohttp would log them all.
     socket = web.WebSocketResponse(
         protocols=offered, compress=False, max_msg_size=MAX_MESSAGE_BYTES, decode_text=False
