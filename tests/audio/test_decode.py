@@ -55,6 +55,7 @@ def encoded(container_format, codec, *, video=False, rate=RATE):
         ("wav", "pcm_f64le", 0),
         ("aiff", "pcm_s16be", 0),
         ("flac", "flac", 0),
+        ("ipod", "alac", 0),  # in planes
     ],
 )
 def test_sample_types_keep_their_level(container_format, codec, tolerance):
@@ -84,7 +85,7 @@ def test_lossy_formats_and_video_whatever_the_name(tmp_path, container_format, c
 
 @pytest.mark.parametrize("num_channels", [1, 3, 6, 8, 11])
 def test_channels_count_equally(num_channels):
-    pcm = np.random.default_rng(0).integers(-32768, 32768, (5000, num_channels), dtype=np.int16)
+    pcm = np.random.default_rng(0).integers(-32768, 32768, (140_000, num_channels), dtype=np.int16)
     np.testing.assert_allclose(decode(wav_bytes(pcm))[0], pcm.mean(axis=1) / 32768, atol=1e-6)
 
 

@@ -1,5 +1,6 @@
 """Computing and caching the features of voices."""
 
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -58,6 +59,18 @@ def test_the_same_sound_is_encoded_once_and_a_stream_keeps_its_order(cpu_engine)
     jobs, forwarded = take_in(cpu_engine, encoder, voices, Playback())
     assert forwarded == jobs
     assert sum(encoder.batches) == 1
+
+
+def test_only_a_job_with_work_ahead_of_it_waits_for_company(cpu_engine, monkeypatch):
+    monkeypatch.setattr("vocable.engine.intake._GATHERING_S", 3600)
+    encoder, forwarded = Cramped(cpu_engine, 100), []
+    with closing(Intake(encoder, torch.device("cpu"), 3, forwarded.append)) as intake:
+        for seed, (num_ahead, num_out) in enumerate([(99, 0), (99, 0), (99, 3), (99, 3), (0, 5)]):
+            request = Request("Hi.", cpu_engine.voice(recording(0.6, seed)))
+            intake.submit(Job(cpu_engine._script(request).speak("Hi.")[0], None, num_ahead))
+            time.sleep(0.05)
+            wait_until(lambda: len(forwarded) >= num_out)  # noqa: B023
+    assert encoder.batches == [3, 2]
 
 
 def test_one_off_voices_push_out_only_each_other(voice):

@@ -9,7 +9,7 @@ from numbers import Real
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from vocable.audio.decode import AudioFile, decode, describe
+from vocable.audio.decode import AudioFile, decode, describe, to_mono
 from vocable.audio.resample import resample
 from vocable.errors import InputError
 
@@ -97,15 +97,8 @@ def _as_mono(array_like: object) -> np.ndarray:
         raise InputError(
             f"The audio must be shaped [n], [n, channels] or [channels, n], not {[*array.shape]}."
         )
-    with np.errstate(over="ignore", invalid="ignore"):  # the level check reports these
-        samples = array.astype(np.float32)
-        if samples.ndim == 2:
-            samples = samples.mean(axis=int(np.argmin(samples.shape)))
-    if array.dtype.kind in "iu":
-        samples /= 2.0 ** (8 * array.dtype.itemsize - 1)
-    if array.dtype.kind == "u":
-        samples -= 1
-    return samples
+    array = np.atleast_2d(array)
+    return to_mono(array.T if array.shape[1] < array.shape[0] else array)
 
 
 def _checked_rate(rate: object, name: str) -> int:

@@ -4,6 +4,7 @@ import io
 import os
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     import av
 
 AudioFile = str | os.PathLike[str] | bytes
+
+_BLOCK_SAMPLES = 1 << 17
 
 
 def describe(source: object) -> str:
@@ -46,6 +49,18 @@ def decode(source: AudioFile, *, max_duration_s: float | None = None) -> tuple[n
     return np.concatenate(blocks), sample_rate
 
 
+def to_mono(by_channel: np.ndarray) -> np.ndarray:
+    """[channels, n] to a float32 copy [n], with integers scaled to [-1, 1)."""
+    with np.errstate(over="ignore", invalid="ignore"):  # a clip's level check reports these
+        floats = by_channel.astype(np.float32, order="C")
+        samples = floats[0] if len(floats) == 1 else floats.mean(axis=0)
+    if by_channel.dtype.kind in "iu":
+        samples /= 2.0 ** (8 * by_channel.dtype.itemsize - 1)
+    if by_channel.dtype.kind == "u":
+        samples -= 1
+    return samples
+
+
 def _open(source: AudioFile, name: str) -> io.BufferedReader:
     if isinstance(source, bytes):
         return io.BufferedReader(io.BytesIO(source))
@@ -74,16 +89,30 @@ def _mono_blocks(
         with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
             if not container.streams.audio:
                 raise InputError(f"{name} has no audio stream.")
-            # FFmpeg's own downmix weights the channels, so it only converts the sample type.
-            to_float = av.AudioResampler(format="flt")
-            for coded in _frames(container):
-                for frame in to_float.resample(coded):
-                    interleaved = frame.to_ndarray().reshape(frame.samples, -1)
-                    yield interleaved.mean(axis=1), frame.sample_rate
+            # FFmpeg's converter weights the channels, and starts a pool of threads for each file.
+            for frame in _joined(_frames(container)):
+                array = frame.to_ndarray()
+                by_channel = array if frame.format.is_planar else array.reshape(frame.samples, -1).T
+                yield to_mono(by_channel), frame.sample_rate
     except InputError:
         raise
     except (av.FFmpegError, OSError, ValueError) as error:
         raise InputError(f"{name} cannot be decoded: it is damaged or is not audio.") from error
+
+
+def _joined(frames: Iterator["av.AudioFrame"]) -> Iterator["av.AudioFrame"]:
+    """Fewer and longer frames, since converting one costs more than decoding it."""
+    import av
+
+    for _, alike in groupby(frames, lambda f: (f.sample_rate, f.format.name, f.layout.name)):
+        waiting = av.AudioFifo()
+        for frame in alike:
+            frame.pts = None
+            waiting.write(frame)
+            if block := waiting.read(_BLOCK_SAMPLES):
+                yield block
+        if block := waiting.read():
+            yield block
 
 
 def _frames(container: "av.container.InputContainer") -> Iterator["av.AudioFrame"]:

@@ -63,7 +63,7 @@ class Synthesis:
             self.open_engine(share >= _WORTH_WARMING) as engine,
             closing(on_threads(self._read, rows, pacing.num_readers, depth)) as read,
         ):
-            prepared = (self._prepare(engine, row, part) for row, part in read)
+            prepared = (self._prepare(engine, row, part, depth) for row, part in read)
             if self.casting.renderer or self.recipe.manner.as_chat:
                 prepared = ahead(prepared, depth)  # so that clips are tokenised in batches
             most = min(share, pacing.max_open or share)
@@ -101,12 +101,12 @@ class Synthesis:
         return self.casting.cast(row, recipe.seed, narrow=narrow, renders=renders)
 
     def _prepare(
-        self, engine: Speaker, row: Row, reading: Future[Part]
+        self, engine: Speaker, row: Row, reading: Future[Part], depth: int
     ) -> _Prepared | tuple[Row, VocableError]:
         try:
             part = reading.result()
             if row.prompt_tokens is None and (self.casting.renderer or self.recipe.manner.as_chat):
-                return _Prepared(row, part, start_tokenizing(engine, part.voice))
+                return _Prepared(row, part, start_tokenizing(engine, part.voice, depth))
             return _Prepared(row, part, lambda: row.prompt_tokens)
         except VocableError as error:
             return row, error

@@ -32,11 +32,13 @@ def resample_ahead(voice: Voice) -> None:
         _ = voice._waves
 
 
-def start_tokenizing(speaker: Speaker, voice: Voice) -> Callable[[], tuple[int, ...]]:
+def start_tokenizing(
+    speaker: Speaker, voice: Voice, num_ahead: int
+) -> Callable[[], tuple[int, ...]]:
     """Returns a function that waits for the clip's tokens. Its features may lack the last."""
     if not isinstance(voice._source, Clip):
         raise InputError(f"The voice {voice.name!r} has no clip to take speech tokens from.")
-    job = Job(Segment(0, "", voice, voice._waves[0], seed=0, renders=False), None, 0)
+    job = Job(Segment(0, "", voice, voice._waves[0], seed=0, renders=False), None, num_ahead)
     speaker._submit(job)
     return lambda: tuple(job.output.get().tokens)
 

@@ -15,6 +15,7 @@ from vocable.errors import InputError, SynthesisError, VocableError
 from vocable.models.voice.encoder import VoiceEncoder
 from vocable.models.voice.features import VoiceFeatures
 
+_GATHERING_S = 0.25
 _CACHED_VOICES = 2048  # about 100 kB of host memory each
 
 
@@ -83,8 +84,15 @@ class Intake:
     def _next_batch(self) -> list[Job]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
+            self._changed.wait_for(self._has_batch, _GATHERING_S)
             streamed = [job for job in self._waiting if job.playback]
             return [] if self._closed else (streamed or self._waiting)[: self._max_clips.value]
+
+    def _has_batch(self) -> bool:
+        """A batch of one costs the host nearly as much as a full one, and holds up its other
+        threads. So a job waits for company, if its caller has plenty of work ahead of it."""
+        wanted = min((0 if j.playback else j.num_ahead // 4 for j in self._waiting), default=0)
+        return self._closed or len(self._waiting) >= min(wanted, self._max_clips.value)
 
     def _prepare(self, batch: Sequence[Job]) -> dict[Job, VocableError | None]:
         """A batch that fails is tried again in halves, so that only the job at fault fails."""
