@@ -1,5 +1,6 @@
 """A real `vocable serve` on loopback, in a process of its own."""
 
+import atexit
 import json
 import os
 import re
@@ -28,6 +29,7 @@ class Server:
             self.process = subprocess.Popen(
                 [*command, *map(str, options)], stdout=subprocess.PIPE, stderr=log, env=environment
             )
+        atexit.register(self.process.kill)  # if a test fails before its `with`
         line = self.process.stdout.readline()
         assert line, self.log
         self.http, self.grpc, self.metrics = map(json.loads(line).get, ("http", "grpc", "metrics"))
