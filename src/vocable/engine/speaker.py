@@ -4,6 +4,7 @@ import asyncio
 import threading
 import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
 from contextlib import aclosing, closing
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ from vocable.engine.archive import Archive
 from vocable.engine.call import Call
 from vocable.engine.editor import Editor
 from vocable.engine.feeding import afeed, feed
-from vocable.engine.job import Job, Segment
+from vocable.engine.job import Job, Piece, Segment
 from vocable.engine.many import Started, in_order
 from vocable.engine.narration import Narration
 from vocable.engine.prompts import Prompts
@@ -75,8 +76,13 @@ class Speaker(ABC):
         self, text: str | Request, voice: Voice | str | None = None, **options: Any
     ) -> Speech:
         script, segments = await asyncio.to_thread(self._plan, _request(text, voice, options))
-        chunks = _achunks(self._start(segments), self._editor(script, segments))
-        return join([chunk async for chunk in chunks])
+        editor = self._editor(script, segments)
+        takes = deque([found async for found in _apieces(self._start(segments))])
+
+        def edit() -> Speech:  # which for a long text would stall the event loop
+            return join([c for _ in range(len(takes)) for c in editor.chunks(*takes.popleft())])
+
+        return await asyncio.to_thread(edit)
 
     @overload
     def speak_many(
@@ -134,10 +140,12 @@ class Speaker(ABC):
             feeding = asyncio.create_task(afeed(call, script, source))
         else:
             call = self._start_stream(script, source)
+        editor = Editor(self.sample_rate, script.seed)
         try:
-            async with aclosing(_achunks(call, Editor(self.sample_rate, script.seed))) as chunks:
-                async for chunk in chunks:
-                    yield chunk
+            async with aclosing(_apieces(call)) as pieces:
+                async for found in pieces:
+                    for chunk in editor.chunks(*found):
+                        yield chunk
         finally:
             if feeding:
                 feeding.cancel()
@@ -243,10 +251,9 @@ def _chunks(call: Call, editor: Editor) -> Generator[Chunk, None, None]:
                 yield from editor.chunks(*found)
 
 
-async def _achunks(call: Call, editor: Editor) -> AsyncGenerator[Chunk, None]:
+async def _apieces(call: Call) -> AsyncGenerator[tuple[Segment, Piece], None]:
     with closing(call):
         while not call.closed:
             await call.wait()
             if found := call.read():
-                for chunk in editor.chunks(*found):
-                    yield chunk
+                yield found
