@@ -267,8 +267,9 @@ def test_good_files_are_read_through_only_once(folder, monkeypatch):
     load_checkpoint(folder)
 
 
-def test_loading_needs_neither_a_writable_home_nor_crcs(folder, monkeypatch):
+def test_loading_needs_neither_a_writable_home_nor_crcs(folder, monkeypatch, request):
     monkeypatch.setenv("VOCABLE_HOME", str(folder / "llm.pt" / "home"))
-    monkeypatch.setattr("torch.utils.serialization.config.save.compute_crc32", False)
+    request.addfinalizer(lambda: torch.serialization.set_crc32_options(True))
+    torch.serialization.set_crc32_options(False)
     torch.save(standin.state_dict("flow", "small"), folder / "flow.pt")
     load_checkpoint(folder)
