@@ -15,7 +15,18 @@ MAY_IMPORT = {
     "server": {"engine", "audio", "text"},
     "jobs": set(),
     "corpus": {"engine", "audio", "text", "jobs"},
-    "bench": {"corpus", "jobs", "server", "engine", "models", "kernels", "audio", "text"},
+    "distill": {"models", "audio", "jobs"},
+    "bench": {
+        "distill",
+        "corpus",
+        "jobs",
+        "server",
+        "engine",
+        "models",
+        "kernels",
+        "audio",
+        "text",
+    },
     "export": {"server", "engine", "models", "kernels", "audio", "text"},
 }
 
