@@ -11,6 +11,7 @@ from vocable.kernels.fused.elementwise import blend, snake
 from vocable.kernels.fused.launch import compile_ahead
 from vocable.kernels.fused.linear import linear, snake_conv
 from vocable.kernels.fused.paged import paged_attention, rotate_and_store
+from vocable.kernels.fused.refine import refine
 from vocable.kernels.fused.sampler import sample
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "linear",
     "paged_attention",
     "probe",
+    "refine",
     "rotate_and_store",
     "sample",
     "snake",

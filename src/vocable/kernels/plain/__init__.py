@@ -3,6 +3,7 @@
 from vocable.kernels.plain.attention import attention, carry_context
 from vocable.kernels.plain.linear import blend, finish_block, linear, snake, snake_conv
 from vocable.kernels.plain.paged import paged_attention, rotate_and_store
+from vocable.kernels.plain.refine import refine
 from vocable.kernels.plain.sampler import sample
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "finish_block",
     "linear",
     "paged_attention",
+    "refine",
     "rotate_and_store",
     "sample",
     "snake",
