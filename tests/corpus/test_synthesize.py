@@ -64,12 +64,13 @@ def test_bad_rows_are_listed_and_the_rest_are_made(synthesize):
         "only one": JOHN | {"voice": "john"},
         "no prompt_audio in which": {"prompt_text": "Hello."},
         "at most 750": JOHN | {"prompt_audio_cosy2_tokens": [1] * 751},
+        "Split the row": {"target_text": "Hi. " * 25_001, "voice": "john"},
     }
     rows = [{"id": id, "target_text": "Hi."} | row for id, row in reasons.items()]
     good = {"id": "good", "target_text": "Hi.", "voice": "john"}
     outcome = synthesize([*rows[:3], good, *rows[3:]], *TOKENS)
-    assert (outcome.status, outcome.out) == (1, b"1 of 9 rows are done.\n")
-    assert "8 failed" in outcome.err
+    assert (outcome.status, outcome.out) == (1, b"1 of 10 rows are done.\n")
+    assert "9 failed" in outcome.err
     assert [record["id"] for record in read(MANIFEST)] == ["good"]
     failures = read(Path("out/failures.jsonl"))
     assert [failure["id"] for failure in failures] == list(reasons)
@@ -156,6 +157,33 @@ def test_a_broken_engine_stops_instead_of_failing_every_row(synthesize, monkeypa
     monkeypatch.setattr(Pipeline, "submit", lambda _, job: job.output.put(SynthesisError("Gone.")))
     rows = [{"id": str(i), "target_text": "Hi."} for i in range(9)]
     synthesize(rows).assert_failed(1, "Row after row is failing: Gone.")
+
+
+def test_rows_that_always_fail_do_not_bar_the_way_to_the_rest(synthesize, monkeypatch):
+    usual = Pipeline.submit
+
+    def fussy(self, job):
+        usual(self, job) if "Bad" not in job.segment.text else job.output.put(SynthesisError("No."))
+
+    monkeypatch.setattr(synthesis, "_MAX_ENGINE_FAILURES", 3)
+    monkeypatch.setattr(Pipeline, "submit", fussy)
+    rows = [{"id": i, "target_text": "Bad." if i < 4 else "Hi."} for i in range(5)]
+    assert synthesize(rows, *TOKENS).out == b"1 of 5 rows are done.\n"
+
+
+def test_cuts_that_the_job_did_not_write_are_kept(synthesize, no_model):
+    Path("out").mkdir()
+    Path("out/cuts.jsonl.gz").write_text("mine")
+    synthesize([{"id": "a", "target_text": "Hi."}], "--cuts").assert_failed(2, "did not make")
+
+
+def test_an_input_folder_may_hold_the_output_only_if_it_is_blind_to_it(cli, table):
+    options = "--output-dir", "input/out", "--model", "mini", "--device", "cpu"
+    rows = table({"id": "a", "target_text": "Hi."})
+    cli("synthesize", "input", *options).assert_failed(2, "inside the input")
+    cli("synthesize", rows, "--voice-pool", "input", *options).assert_failed(2, "inside the input")
+    assert cli("extract", "input", *options).out == b"2 of 2 rows are done.\n"
+    assert cli("extract", "input", *options).out.startswith(b"2 of 2 rows are done (2")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from vocable.errors import InputError, VocableError
 from vocable.jobs import folder as folder_module
 from vocable.jobs import output
 from vocable.jobs.folder import Folder
-from vocable.jobs.journal import Journal
+from vocable.jobs.journal import Journal, read_entries
+from vocable.jobs.tasks import Result, Task
 
 ROWS = numbered(7)
 FORMS = pytest.mark.parametrize("shard_rows", [None, 3])
@@ -181,7 +182,7 @@ def test_ids_that_differ_by_case_clash_where_the_disk_ignores_it(tmp_path, monke
 
 def test_a_second_job_is_kept_out(tmp_path, monkeypatch):
     monkeypatch.setattr(folder_module, "_LOCK_WAIT_S", 0)
-    with Folder(tmp_path).claimed(), pytest.raises(VocableError, match="Another job is running"):
+    with Folder(tmp_path).claimed(), pytest.raises(InputError, match="Another job is running"):
         Toy(ROWS).run(tmp_path)
 
 
@@ -204,3 +205,22 @@ def test_a_folder_of_format_1_opens(tmp_path):
     (tmp_path / ".job/job.json").write_text('{"format_version": 2, "settings": {}}')
     with pytest.raises(InputError, match="newer Vocable"):
         Toy([("a", "flag")]).run(tmp_path)
+
+
+def test_a_line_torn_by_a_full_disk_does_not_swallow_the_next(tmp_path):
+    resource, path = pytest.importorskip("resource"), tmp_path / "journal"
+    journal, limits = Journal(path), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (25_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            journal.append([Result(Task("long", "", 1), {"text": "a" * 1_000_000})], "")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    journal.append([Result(Task("next", "", 2))], "")
+    journal.close()
+    assert read_entries([path])["digest"].tolist() == [2]
+
+
+def test_an_id_that_names_no_file_may_be_a_path(tmp_path):
+    rows = [("/data/a.wav", "a"), ("../b.wav", "b"), ("c" * 300, "c")]
+    assert Toy(rows, suffix="").run(tmp_path).made_now == 3

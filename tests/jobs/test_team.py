@@ -114,3 +114,53 @@ def test_a_worker_with_other_settings_or_another_folder_makes_nothing(start, tmp
             run.result()
     leader.result()
     assert_complete(tmp_path, ROWS)
+
+
+def test_a_worker_that_is_restarted_alone_joins_the_run_again(start, tmp_path):
+    meet, back = meeting(2), threading.Event()
+
+    def die(id):
+        meet(id)
+        raise VocableError("The card is gone.")
+
+    def wait(id):
+        meet(id)
+        back.wait(PATIENCE_S)
+
+    leader = start(Toy(ROWS, before=wait), 0, 2, shard_rows=7)
+    assert start(Toy(ROWS, before=die), 1, 2, shard_rows=7).exception()
+    try:
+        start(again := Toy(ROWS), 1, 2, shard_rows=7).result()
+    finally:
+        back.set()
+    assert (leader.result().missing, len(again.performed)) == (3, 54)
+    start(Toy(ROWS), 0, 1, shard_rows=7).result()
+    assert_complete(tmp_path, ROWS)
+
+
+@pytest.mark.parametrize("outlives", [False, True])
+def test_a_shard_is_saved_after_the_leaders_end_but_not_into_the_next_run(
+    start, tmp_path, monkeypatch, outlives
+):
+    meet, go = meeting(2), threading.Event()
+    monkeypatch.setattr(Team, "check", lambda _: None)  # it has yet to notice
+
+    def die(id):
+        meet(id)
+        raise VocableError("The card is gone.")
+
+    def linger(id):
+        meet(id)
+        go.wait(PATIENCE_S)
+
+    def release(_=None):
+        go.set()
+        orphan.exception()
+
+    orphan = start(Toy(ROWS, before=linger), 1, 2, shard_rows=100)
+    assert start(Toy(ROWS, before=die), 0, 2, shard_rows=100).exception()
+    if not outlives:
+        release()
+    summary = start(Toy(ROWS, before=release), 0, 1, shard_rows=100).result()
+    assert summary.made_before == (0 if outlives else 57)
+    assert_complete(tmp_path, ROWS)

@@ -26,9 +26,11 @@ def extract(
 ) -> int:
     """Find a corpus's speech tokens and speaker embeddings. The status is 1 if a row failed."""
     from vocable.corpus.extraction import Extraction
-    from vocable.corpus.tables import open_table
+    from vocable.corpus.tables import is_clip_folder, open_table
 
     table = open_table(source, split=split_name, needs="audio")
+    if not is_clip_folder(table):  # which is blind to the manifest
+        job.check_apart(source, output_dir)
     if (status := job.launch_workers(context, device, devices)) is not None:
         return status
     work = Extraction(table, model, job.own_device(device, devices), max(1, num_workers))

@@ -1,8 +1,9 @@
 """What the commands that run corpus jobs share: their options, workers and report."""
 
 import json
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from typer import Context, Option
 from vocable.cli.devices import device_names
 from vocable.cli.exits import DONE, FAILED
 from vocable.cli.messages import progress, tell
+from vocable.errors import InputError
 
 if TYPE_CHECKING:
     from vocable.jobs.folder import Folder
@@ -42,6 +44,16 @@ NumWorkers = Annotated[
 ]
 
 
+def check_apart(source: str | None, output_dir: Path) -> None:
+    """A folder that is read as a table would take in the job's output at the next run."""
+    folder = os.path.realpath(os.path.expanduser(source)) if source else ""
+    if os.path.isdir(folder) and Path(os.path.realpath(output_dir)).is_relative_to(folder):
+        raise InputError(
+            f"The output folder is inside the input {source!r}, which would then include it. "
+            "Use another folder."
+        )
+
+
 def launch_workers(context: Context, device: str | None, devices: str | None) -> int | None:
     """If several devices are named, run this very command once for each, and return its status."""
     from vocable.jobs.launch import launch
@@ -53,7 +65,8 @@ def launch_workers(context: Context, device: str | None, devices: str | None) ->
         choose_device(name)
     if len(names) == 1 or is_worker():
         return None
-    return launch([sys.executable, "-m", "vocable", *context.obj], len(names))
+    # Without -P, a file such as `tokenize.py` in the working folder would be imported.
+    return launch([sys.executable, "-P", "-m", "vocable", *context.obj], len(names))
 
 
 def own_device(device: str | None, devices: str | None) -> str | None:
@@ -80,12 +93,15 @@ def run_and_report(
     *,
     shard_rows: int | None = None,
     finish: "Callable[[Folder], None] | None" = None,
+    reserved: Sequence[str] = (),
     flags_fail: bool = True,
 ) -> int:
     from vocable.jobs.run import run_job
 
     showing = partial(progress, activity)
-    summary = run_job(work, folder, showing, shard_rows=shard_rows, finish=finish)
+    summary = run_job(
+        work, folder, showing, shard_rows=shard_rows, finish=finish, reserved=reserved
+    )
     if summary is None:
         return DONE
     _report(summary, folder, as_json)
@@ -106,7 +122,8 @@ def _report(summary: "Summary", folder: Path, as_json: bool) -> None:
     if summary.missing:
         tell("error", f"{summary.missing:,} left undone by a lost worker: run this again.")
     if as_json:
-        print(json.dumps(summary._asdict() | {"manifest": manifest}, indent=2))
+        more = {"missing": summary.missing, "manifest": manifest}
+        print(json.dumps(summary._asdict() | more, indent=2))
     else:
         made, before = summary.made_before + summary.made_now, summary.made_before
         earlier = f" ({before:,} from earlier runs)" if before else ""

@@ -147,13 +147,15 @@ def synthesize(
         raise InputError("--cuts needs files of their own, in wav or flac.")
     if verify:
         require_whisper()
+    for folder in source, voice_pool:
+        job.check_apart(folder, output_dir)
     table = open_table(source, split=split_name)
-    if (status := job.launch_workers(context, device, devices)) is not None:
-        return status
-    place = job.own_device(device, devices)
     clips = (reference, reference_text), (prompt_speech_path, prompt_text)
     casting = _casting(voices or [], voice_pool, *clips, narrow=measure_lm)
     casting = replace(casting, needs_voices=names_voices(table))
+    if (status := job.launch_workers(context, device, devices)) is not None:
+        return status
+    place = job.own_device(device, devices)
 
     def open_engine(warm_up: bool) -> Engine:
         return Engine.load(
@@ -175,6 +177,7 @@ def synthesize(
         as_json,
         shard_rows=shard_size,
         finish=lhotse.write_cuts if cuts else None,
+        reserved=[lhotse.CUTS] if cuts else [],
         flags_fail=not measure_lm,  # to those who measure a model, its bad takes are results
     )
 

@@ -25,6 +25,7 @@ from vocable.jobs.tasks import Result, Status, Task
 
 _WORTH_WARMING = 64  # rows
 _MAX_ENGINE_FAILURES = 32  # in a row; a broken worker would otherwise fail everyone's rows
+_MAX_TEXT_BYTES = 100_000  # about two hours of speech, all of which is held in memory
 
 
 class Pacing(NamedTuple):
@@ -71,7 +72,8 @@ class Synthesis:
                 if isinstance(made, VocableError):
                     failures += isinstance(made, SynthesisError)
                     if failures == _MAX_ENGINE_FAILURES:
-                        raise SynthesisError(f"Row after row is failing: {made}")
+                        self._check_engine(engine)
+                        failures = 0
                     yield Result.failure(self.task(row), str(made))
                     continue
                 assert part
@@ -93,9 +95,21 @@ class Synthesis:
             renders=self.recipe.format != TOKENS,
         )
 
+    def _check_engine(self, engine: Speaker) -> None:
+        """The rows may be at fault instead, as a rerun meets all earlier failures together."""
+        renders = self.recipe.format != TOKENS
+        easy = replace(self.recipe.manner, text="Hello.", seed=0, renders=renders)
+        (made,) = speak_rows(engine, [easy], 1)
+        if isinstance(made, VocableError):
+            raise SynthesisError(f"Row after row is failing: {made}")
+
     def _read(self, row: Row) -> Part:
         if row.problem or not row.text:
             raise InputError(row.problem or "The text is empty.")
+        if len(row.text.encode(errors="replace")) > _MAX_TEXT_BYTES:
+            raise InputError(
+                f"The text has over {_MAX_TEXT_BYTES:,} bytes. Split the row, or use 'vocable say'."
+            )
         recipe = self.recipe
         narrow, renders = recipe.manner.as_chat, recipe.format != TOKENS
         return self.casting.cast(row, recipe.seed, narrow=narrow, renders=renders)

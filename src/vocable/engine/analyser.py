@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from vocable.errors import SynthesisError
+from vocable.errors import ModelError, SynthesisError
 from vocable.models.checkpoint.load import load_front_end
 from vocable.models.networks import choose_device
 from vocable.models.voice.encoder import VoiceEncoder
@@ -16,7 +16,10 @@ _GPU_BATCH_CLIPS, _CPU_BATCH_CLIPS = 128, 1
 class Analyser:
     def __init__(self, model: str | None, device: str | None) -> None:
         place = choose_device(device)
-        self._encoder = VoiceEncoder(load_front_end(model), place)
+        try:
+            self._encoder = VoiceEncoder(load_front_end(model), place)
+        except torch.OutOfMemoryError:
+            raise ModelError(f"There is not enough free memory on {place} for the model.") from None
         self.batch_clips = _GPU_BATCH_CLIPS if place.type == "cuda" else _CPU_BATCH_CLIPS
 
     def __call__(

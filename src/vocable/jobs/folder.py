@@ -25,7 +25,10 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = Path(os.path.abspath(path))
         self._state = self.path / STATE
-        self._settings, self.scratch = self._state / "job.json", self._state / "scratch"
+        self._settings, self._scratch = self._state / "job.json", self._state / "scratch"
+        # Each run has a scratch folder of its own, which the next run removes. So a worker that
+        # outlives its run can add no file.
+        self.scratch_name = secrets.token_hex(8)
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
@@ -38,14 +41,20 @@ class Folder:
         try:
             lock.acquire(_LOCK_WAIT_S)
         except Timeout:
-            raise VocableError(f"Another job is running in {self.name}.") from None
+            raise InputError(f"Another job is running in {self.name}.") from None
         try:
-            shutil.rmtree(self.scratch, ignore_errors=True)
-            self.scratch.mkdir(exist_ok=True)
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            with self.reporting(STATE):
+                self.scratch.mkdir(parents=True)
             yield
+            # Not after an error, when the other workers may still be saving their shards.
+            shutil.rmtree(self._scratch, ignore_errors=True)
         finally:
-            shutil.rmtree(self.scratch, ignore_errors=True)
             lock.release()
+
+    @property
+    def scratch(self) -> Path:
+        return self._scratch / self.scratch_name
 
     @property
     def name(self) -> str:
@@ -89,8 +98,8 @@ class Folder:
         """Oldest first."""
         return sorted(self._state.glob("*.journal"))
 
-    def journal(self, run: int, rank: int) -> Path:
-        return self._state / f"{run:06}-{rank:04}.journal"
+    def journal(self, run: int, worker: int) -> Path:
+        return self._state / f"{run:06}-{worker:04}.journal"
 
     def next_run(self) -> int:
         return 1 + max((int(path.name[:6]) for path in self.journals()), default=0)

@@ -33,6 +33,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self._file, self._lock = path.open("xb"), threading.Lock()
+        self._is_torn = False
 
     def append(self, results: Iterable[Result], file: str) -> None:
         lines = []
@@ -42,8 +43,11 @@ class Journal:
             body = text.encode(errors="backslashreplace")  # which is JSON's form of a surrogate
             lines.append(b"%08x\t%s" % (zlib.crc32(body), body))
         with self._lock:
-            self._file.write(b"".join(lines))
+            # A full disk can leave half a line, which must not swallow the next one.
+            start, self._is_torn = b"\n" * self._is_torn, True
+            self._file.write(start + b"".join(lines))
             self._file.flush()
+            self._is_torn = False
         if file:
             os.fsync(self._file.fileno())
 

@@ -33,6 +33,7 @@ def launch(command: Sequence[str], size: int) -> int:
     store = host_store()
     shared = {
         "OMP_NUM_THREADS": str(max(1, min(4, (os.cpu_count() or 1) // size))),
+        "TORCH_CPP_LOG_LEVEL": "ERROR",  # or a lost store is told of in pages of C++ frames
         **os.environ,
         "MASTER_ADDR": _HOST,
         "MASTER_PORT": str(store.port),

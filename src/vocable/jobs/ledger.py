@@ -16,7 +16,11 @@ from vocable.jobs.tasks import Status, Summary, Task
 
 class Ledger:
     def __init__(
-        self, folder: Folder, settings: Mapping[str, Any], tasks: Callable[[], Iterable[Task]]
+        self,
+        folder: Folder,
+        settings: Mapping[str, Any],
+        tasks: Callable[[], Iterable[Task]],
+        reserved: Iterable[str],
     ) -> None:
         """Refuses the job, with the folder unchanged, if it would mix or overwrite anything."""
         self._folder = folder
@@ -25,7 +29,7 @@ class Ledger:
         if len(self._made):
             folder.check_settings(settings)
         elif folder.stored_settings() is None:
-            for name in MANIFEST, FAILURES:
+            for name in MANIFEST, FAILURES, *reserved:
                 self._refuse_overwriting(name if hash(name) in files else None)
         survey = Survey(tasks, links, folder.ignores_case)
         self._ids, digests = survey.rows["id"].copy(), survey.rows["digest"]
@@ -33,7 +37,7 @@ class Ledger:
         is_missing = places < 0
         made_from = np.append(self._made["digest"], 0)[places]
         if task := survey.first(~is_missing & (made_from != digests)):
-            again = "Delete its file to make it again, give" if task.file else "Give"
+            again = "Delete its file or shard to make it again, give" if task.file else "Give"
             raise InputError(
                 f"The row {task.id!r} on {task.place} has changed since it was made. "
                 f"{again} it a new id, or use another folder."

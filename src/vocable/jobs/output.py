@@ -19,11 +19,11 @@ _WAITING = 256
 
 
 class Output:
-    def __init__(self, folder: Folder, run: int, rank: int, shard_rows: int | None) -> None:
+    def __init__(self, folder: Folder, run: int, worker: int, shard_rows: int | None) -> None:
         self._folder, self._shard_rows = folder, shard_rows
         with folder.reporting(STATE):
-            self._journal = Journal(folder.journal(run, rank))
-        self._stem, self._num_shards = f"shard-{run:03}-{rank:03}", 0
+            self._journal = Journal(folder.journal(run, worker))
+        self._stem, self._num_shards = f"shard-{run:03}-{worker:03}", 0
         self._shard: _Shard | None = None
         self._lock, self._room = threading.Lock(), threading.Semaphore(_WAITING)
         self._pool = ThreadPoolExecutor(_THREADS, "vocable-writer")

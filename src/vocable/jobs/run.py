@@ -1,8 +1,7 @@
 """Running a job: the leader finds what is missing, all work on it, and the leader accounts."""
 
-import secrets
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from itertools import chain
 from pathlib import Path
@@ -11,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from vocable.errors import InputError, VocableError
-from vocable.jobs.folder import STATE, Folder
+from vocable.jobs.folder import Folder
 from vocable.jobs.ledger import Ledger
 from vocable.jobs.output import Output
 from vocable.jobs.tasks import Item, Summary, Work
 from vocable.jobs.team import Team
 
 Progress = Callable[[int], AbstractContextManager[Callable[[float], None]]]
+
+_PLAN = "plan.npy"
 
 
 def run_job(
@@ -27,19 +28,24 @@ def run_job(
     *,
     shard_rows: int | None = None,
     finish: Callable[[Folder], None] | None = None,
+    reserved: Sequence[str] = (),
 ) -> Summary | None:
-    """Every worker calls this. Only the leader gets a summary, and calls `finish`."""
+    """Every worker calls this. Only the leader gets a summary, and calls `finish`.
+
+    `reserved` names the files that `finish` writes, so that it overwrites nobody else's.
+    """
     folder = Folder(path)
     with Team() as team:
         if team.rank:
             _work(work, folder, team, team.brief(), shard_rows)
             return None
         with folder.claimed():
-            ledger = Ledger(folder, work.settings, lambda: map(work.task, work.table.outline()))
-            plan = f"{STATE}/{folder.scratch.name}/{secrets.token_hex(8)}.npy"
-            with folder.writing(plan) as file:
+            ledger = Ledger(
+                folder, work.settings, lambda: map(work.task, work.table.outline()), reserved
+            )
+            with folder.writing(str(folder.scratch / _PLAN)) as file:
                 np.save(file, ledger.missing)
-            briefing = team.brief(run=folder.next_run(), plan=plan)
+            briefing = team.brief(run=folder.next_run(), scratch=folder.scratch_name)
             with progress(len(ledger.missing)) as team.show:
                 _work(work, folder, team, briefing, shard_rows)
                 team.wait_for_others()
@@ -52,8 +58,9 @@ def run_job(
 def _work(
     work: Work[Any], folder: Folder, team: Team, briefing: dict[str, Any], shard_rows: int | None
 ) -> None:
+    folder.scratch_name = briefing["scratch"]
     try:
-        missing = np.load(folder.path / briefing["plan"])
+        missing = np.load(folder.scratch / _PLAN)
     except FileNotFoundError:
         raise InputError(
             f"Worker {team.rank} sees another {folder.name} than the leader does. The output "
@@ -66,7 +73,7 @@ def _work(
     # Half of an even share, so that there is something left for whoever is quicker.
     share = len(missing) if team.size == 1 else max(1, len(missing) // (2 * team.size))
     with (
-        Output(folder, briefing["run"], team.rank, shard_rows) as output,
+        Output(folder, briefing["run"], team.take_number(), shard_rows) as output,
         closing(work.perform(chain([first], items), share)) as results,
     ):
         for result in results:

@@ -62,11 +62,13 @@ def _places(pair: tuple[Task, Task]) -> str:
 
 
 def _check_names(task: Task, links: tuple[str, ...]) -> None:
-    for kind, name in ("id", task.id), ("file", task.file or "none"):
+    for kind, name in ("id", task.id), ("file", task.file):
         if not name.strip():
             problem = "is empty"
         elif _UNPRINTABLE.search(name):
             problem = "has a character that is not text"
+        elif not task.file:
+            return  # its id names nothing, and may well be a recording's path
         elif _ESCAPES.search(name) or (kind == "file" and name.startswith(links)):
             problem = "would lead out of the output folder"
         elif _ODD_PART.search(name):

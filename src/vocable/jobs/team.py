@@ -71,7 +71,16 @@ class Team:
 
     def check(self) -> None:
         if self._lost:
-            raise VocableError(f"Worker {self.rank} has stopped, as the job's leader is gone.")
+            gone = "leader" if self.rank else "launcher"
+            raise VocableError(f"Worker {self.rank} has stopped, as the job's {gone} is gone.")
+
+    def take_number(self) -> int:
+        """Unique within the run. A rank is not, since torchrun may restart one machine alone."""
+        assert self._briefing
+        with self._reaching():
+            number = self._store.add(f"{self._briefing['token']}/workers", 1) - 1
+        self.check()
+        return number
 
     def claim(self, total: int) -> Iterator[int]:
         """This worker's part of range(total), taken as it is needed, in blocks that shrink."""

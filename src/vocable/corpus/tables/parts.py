@@ -108,16 +108,16 @@ def _guarded(items: Iterator[Any], name: str) -> Iterator[Any]:
 
 class Parts:
     def __init__(self, parts: Sequence[Part]) -> None:
-        self._parts = parts
+        self.parts = parts
 
     def outline(self) -> Iterator[Row]:
         start = 0
-        for part in self._parts:
+        for part in self.parts:
             start = yield from part.outline(start)
 
     def select(self, indices: Iterable[int]) -> Iterator[Row]:
         start, picks = 0, Picks(indices)
         picks.advance()
-        for part in self._parts:
+        for part in self.parts:
             if picks.index >= 0:
                 start = yield from part.select(start, picks)

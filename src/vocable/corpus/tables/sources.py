@@ -4,6 +4,7 @@ import os
 import stat
 
 from vocable.corpus.rows import Table
+from vocable.corpus.tables.clips import ClipFolder
 from vocable.corpus.tables.columns import Fault, Needs
 from vocable.corpus.tables.folders import open_folder
 from vocable.corpus.tables.formats import FORMATS, ending, open_file
@@ -36,3 +37,7 @@ def open_table(source: str, *, split: str | None = None, needs: Needs = "text") 
         if split is not None:
             raise no_splits(split)
         return Parts([open_file(Origin(source, path, os.path.dirname(path), needs))])
+
+
+def is_clip_folder(table: Table) -> bool:
+    return isinstance(table, Parts) and all(isinstance(part, ClipFolder) for part in table.parts)
