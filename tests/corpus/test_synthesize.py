@@ -77,6 +77,13 @@ def test_bad_rows_are_listed_and_the_rest_are_made(synthesize):
     assert [f for f in failures if f["id"] not in f["reason"]] == []
 
 
+def test_a_record_names_no_words_and_no_voice_that_were_not_there(synthesize):
+    prompt = {"prompt_text": "So.", "prompt_audio_cosy2_tokens": [1, 2]}
+    synthesize([{"id": "a", "target_text": "[laughter]"} | prompt], *TOKENS, "--retries", 0)
+    (record,) = read(MANIFEST)
+    assert (record["spoken"], record["voice"], record["prompt_text"]) == ("", None, "So.")
+
+
 def test_a_take_does_not_depend_on_its_neighbours_or_on_being_rendered(synthesize):
     rows = [{"id": id, "target_text": "Good day."} for id in "abc"]
     synthesize(rows, *TOKENS)

@@ -170,6 +170,9 @@ class Synthesis:
             "warnings": speech.warnings,
             "faults": speech.faults,
         }
+        if recipe.format == TOKENS and row.prompt_tokens and not (row.prompt_audio or row.voice):
+            # The row's own tokens were continued, and no voice was heard.
+            record |= {"voice": None, "prompt_text": row.prompt_text, "prompt_audio": None}
         status = Status.FLAGGED if speech.faults else Status.MADE
         return Result(task, record, status, partial(self._encode, speech) if task.file else None)
 

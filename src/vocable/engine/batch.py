@@ -44,5 +44,6 @@ def start_tokenizing(
 
 
 def words_of(speech: Speech) -> str:
-    """What was said, without expressive tags."""
-    return " ".join(without_tags(" ".join(part.text for part in speech.segments)).split())
+    """What was said, without expressive tags. Punctuation that only they had is nothing."""
+    words = " ".join(without_tags(" ".join(part.text for part in speech.segments)).split())
+    return words if any(map(str.isalnum, words)) else ""
