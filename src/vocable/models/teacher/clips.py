@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from vocable.kernels.packing import upload
-from vocable.models.teacher.config import HOP, count_frames
+from vocable.models.teacher.config import HOP, WINDOW, count_frames
 
 _WAVE_EPS = 1e-7
 
@@ -24,7 +24,7 @@ class Clips:
         self.num_frames = [count_frames(count) for count in self.num_samples]
         self.num_slots = [-(-count // HOP) for count in self.num_samples]
         self.first_slots = starts(self.num_slots)
-        samples = np.zeros((sum(self.num_slots) + 1) * HOP, np.float32)
+        samples = np.zeros(sum(self.num_slots) * HOP + WINDOW, np.float32)
         for wave, slot in zip(waves, self.first_slots, strict=True):
             own = samples[slot * HOP :][: len(wave)]
             own[:] = wave

@@ -40,7 +40,7 @@ def find_settings(name: str) -> tuple[Path, bool]:
     try:
         is_remote = not hub.is_folder(name)
     except ModelNameError:
-        if os.path.exists(path):
+        if os.path.isfile(path):
             raise
         raise ModelNameError(
             f"there is no teacher folder '{name}' (a hub id looks like {DEFAULT_TEACHER})"
@@ -56,7 +56,8 @@ def find_settings(name: str) -> tuple[Path, bool]:
 def fetch_weights(repo_id: str, folder: Path) -> None:
     """Add the best form of the weights that the hub has, and no other, to a fetched folder."""
     for form in _FORMS:
-        _fetch(repo_id, [form], folder.name)  # a snapshot's folder is named after its commit
+        # A snapshot's folder is named after its commit. The client warns if no name matches.
+        _fetch(repo_id, ["config.json", form], folder.name)
         if (folder / form).is_file():
             if form.endswith(_INDEX):
                 _fetch(repo_id, _shard_names(folder / form), folder.name)
