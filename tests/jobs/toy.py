@@ -6,6 +6,7 @@ import zlib
 from contextlib import nullcontext
 
 from vocable.jobs.run import run_job
+from vocable.jobs.shards import Sharding
 from vocable.jobs.tasks import Result, Status, Task
 
 
@@ -45,7 +46,9 @@ class Toy:
                 )
 
     def run(self, folder, shard_rows=None, show=lambda _: None):
-        return run_job(self, folder, lambda _: nullcontext(show), shard_rows=shard_rows)
+        return run_job(
+            self, folder, lambda _: nullcontext(show), sharding=shard_rows and Sharding(shard_rows)
+        )
 
 
 def read(path):

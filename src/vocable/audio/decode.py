@@ -1,8 +1,8 @@
-"""Decoding an audio file, in any format that FFmpeg reads, to mono samples."""
+"""Decoding an audio file, in any format that FFmpeg reads."""
 
 import io
 import os
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
@@ -32,33 +32,52 @@ def decode(source: AudioFile, *, max_duration_s: float | None = None) -> tuple[n
 
     Channels are averaged and the gain is left alone.
     """
+    return _decode(source, max_duration_s, to_mono)
+
+
+def decode_channels(source: AudioFile, max_duration_s: float) -> tuple[np.ndarray, int]:
+    """As `decode`, but [channels, n]."""
+    return _decode(source, max_duration_s, _to_float)
+
+
+def _decode(
+    source: AudioFile, max_duration_s: float | None, convert: Callable[[np.ndarray], np.ndarray]
+) -> tuple[np.ndarray, int]:
     name = describe(source)
     blocks: list[np.ndarray] = []
     num_samples = sample_rate = 0
-    with _open(source, name) as file, closing(_mono_blocks(file, name)) as decoded:
-        for block, block_rate in decoded:
+    with _open(source, name) as file, closing(_blocks(file, name)) as decoded:
+        for by_channel, block_rate in decoded:
+            block = convert(by_channel)
             if blocks and block_rate != sample_rate:
                 raise InputError(f"{name} changes its sample rate part of the way through.")
+            if blocks and block.shape[:-1] != blocks[0].shape[:-1]:
+                raise InputError(f"{name} changes its channels part of the way through.")
             sample_rate = block_rate
             blocks.append(block)
-            num_samples += len(block)
+            num_samples += block.shape[-1]
             if max_duration_s is not None and num_samples > max_duration_s * sample_rate:
                 raise InputError(f"{name} is too long: the limit is {max_duration_s:g} s.")
     if not num_samples:
         raise InputError(f"{name} is empty or damaged: it holds no samples.")
-    return np.concatenate(blocks), sample_rate
+    return np.concatenate(blocks, axis=-1), sample_rate
 
 
 def to_mono(by_channel: np.ndarray) -> np.ndarray:
     """[channels, n] to a float32 copy [n], with integers scaled to [-1, 1)."""
+    floats = _to_float(by_channel)
     with np.errstate(over="ignore", invalid="ignore"):  # a clip's level check reports these
-        floats = by_channel.astype(np.float32, order="C")
-        samples = floats[0] if len(floats) == 1 else floats.mean(axis=0)
-    if by_channel.dtype.kind in "iu":
-        samples /= 2.0 ** (8 * by_channel.dtype.itemsize - 1)
-    if by_channel.dtype.kind == "u":
-        samples -= 1
-    return samples
+        return floats[0] if len(floats) == 1 else floats.mean(axis=0)
+
+
+def _to_float(array: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        floats = array.astype(np.float32, order="C")
+    if array.dtype.kind in "iu":
+        floats /= 2.0 ** (8 * array.dtype.itemsize - 1)
+    if array.dtype.kind == "u":
+        floats -= 1
+    return floats
 
 
 def _open(source: AudioFile, name: str) -> io.BufferedReader:
@@ -74,9 +93,7 @@ def _open(source: AudioFile, name: str) -> io.BufferedReader:
         raise InputError(f"{name} cannot be read: {error.strerror}.") from error
 
 
-def _mono_blocks(
-    file: io.BufferedReader, name: str
-) -> Generator[tuple[np.ndarray, int], None, None]:
+def _blocks(file: io.BufferedReader, name: str) -> Generator[tuple[np.ndarray, int], None, None]:
     import av
 
     # Playlists name other files and addresses. With no protocol allowed, none can be opened.
@@ -93,7 +110,7 @@ def _mono_blocks(
             for frame in _joined(_frames(container)):
                 array = frame.to_ndarray()
                 by_channel = array if frame.format.is_planar else array.reshape(frame.samples, -1).T
-                yield to_mono(by_channel), frame.sample_rate
+                yield by_channel, frame.sample_rate
     except InputError:
         raise
     except (av.FFmpegError, OSError, ValueError) as error:

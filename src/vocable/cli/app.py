@@ -7,6 +7,7 @@ import typer
 from vocable.cli.bench import bench
 from vocable.cli.check import check
 from vocable.cli.convert import convert
+from vocable.cli.distill import distill
 from vocable.cli.download import download
 from vocable.cli.evaluate import evaluate
 from vocable.cli.export import export
@@ -26,6 +27,7 @@ app.command()(evaluate)
 app.command()(serve)
 app.command()(synthesize)
 app.command()(extract)
+app.add_typer(distill, name="distill")
 app.add_typer(export, name="export")
 app.command()(download)
 app.command()(check)

@@ -15,6 +15,7 @@ _Figures = dict[str, Any]
 
 # The options of each way to measure. Any other would be ignored, and so is refused.
 _HERE = {"rows", "model", "llm", "device", "dtype", "gpu_memory"}
+_DISTILLING = {"quantizer", "codes"}
 _SERVER = {"url", "api_key", "model"}
 _ORDINARY = {"protocol", "callers", "rate", "seconds", "voice", "reference", "reference_text"}
 _PUBLISHED = {"first-audio": {"rows"}, "streaming": {"load", "seconds"}}
@@ -31,8 +32,9 @@ def bench(
         Argument(
             metavar="[NAME]...",
             help="offline, stages, files, single, first-audio, new-voice, streams, few-streams, "
-            "loads or beside-corpus. Default: all. With --url: first-audio or streaming. "
-            "Default: a load of ordinary sentences.",
+            "loads or beside-corpus. Default: all of those. Or quantizer and codes, for which "
+            "--model is the teacher. With --url: first-audio or streaming. Default: a load of "
+            "ordinary sentences.",
         ),
     ] = None,
     rows: Annotated[
@@ -84,7 +86,14 @@ def bench(
     given = {name: value for name, value in context.params.items() if value is not None}
     del given["as_json"]
     given.pop("names", None)
-    if url is None:
+    if url is None and names and _DISTILLING.intersection(names):
+        from vocable.bench.distill import measure
+
+        if not _DISTILLING.issuperset(names):
+            raise InputError("quantizer and codes cannot share a run with other benchmarks.")
+        _check_options(given, {"rows", "model", "device"}, "for quantizer and codes")
+        found = _show(measure(names, **given), as_json)
+    elif url is None:
         _check_options(given, _HERE, "without --url")
         found = _show(_here(names or [], **given), as_json)
     else:

@@ -5,6 +5,7 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 import typer
@@ -47,6 +48,9 @@ def run_as_process(app: typer.Typer) -> int:
 def _end_now(status: int) -> NoReturn:
     """Python's own shutdown aborts the process if a thread is still inside torch."""
     discard_scratch_files()
+    if os.name == "posix" and os.isatty(2):
+        with suppress(OSError):
+            os.write(2, b"\x1b[?25h")  # a progress bar hides the cursor
     os._exit(status)
 
 

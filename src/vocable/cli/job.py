@@ -97,11 +97,17 @@ def run_and_report(
     flags_fail: bool = True,
 ) -> int:
     from vocable.jobs.run import run_job
+    from vocable.jobs.shards import Sharding
 
-    showing = partial(progress, activity)
-    summary = run_job(
-        work, folder, showing, shard_rows=shard_rows, finish=finish, reserved=reserved
-    )
+    showing, sharding = partial(progress, activity), Sharding(shard_rows) if shard_rows else None
+    summary = run_job(work, folder, showing, sharding=sharding, finish=finish, reserved=reserved)
+    return report(summary, folder, as_json, flags_fail=flags_fail)
+
+
+def report(
+    summary: "Summary | None", folder: Path, as_json: bool, *, flags_fail: bool = True
+) -> int:
+    """Returns the exit status. A worker without a summary leaves that to the leader."""
     if summary is None:
         return DONE
     _report(summary, folder, as_json)

@@ -68,13 +68,13 @@ def progress(activity: str, total: float) -> Iterator[Callable[[float], None]]:
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        tell("warning", record.getMessage())
+        tell("note" if record.levelno < logging.WARNING else "warning", record.getMessage())
 
 
 @contextmanager
 def showing_log() -> Iterator[None]:
-    """Show the library's logged warnings like any other."""
-    logger, handler = logging.getLogger("vocable"), _Handler(logging.WARNING)
+    """Show the library's logged warnings like any other, and notes that a command turns on."""
+    logger, handler = logging.getLogger("vocable"), _Handler(logging.INFO)
     logger.addHandler(handler)
     try:
         yield

@@ -120,7 +120,7 @@ class Folder:
         return np.frombuffer(files, np.int64), tuple(links)
 
     def open_scratch(self) -> BinaryIO:
-        return (self.scratch / secrets.token_hex(8)).open("xb")
+        return (self.scratch / secrets.token_hex(8)).open("x+b")
 
     @contextmanager
     def writing(self, name: str) -> Iterator[BinaryIO]:

@@ -18,7 +18,7 @@ import numpy as np
 
 from vocable.jobs.tasks import Result
 
-SHARD_SUFFIX = ".tar"
+SHARD_SUFFIXES = ".tar", ".h5"
 # Ids and files are held as Python's hashes of them, which take a tenth of the memory.
 ENTRY = np.dtype(
     [(name, np.int64) for name in ("id", "file", "slot", "digest", "status", "journal", "offset")]
@@ -65,7 +65,7 @@ def read_entries(journals: Sequence[Path], first: int = 0) -> np.ndarray:
                 if line[:8] == b"%08x" % zlib.crc32(line[9:]):
                     _, status, digest, id, name, _ = line.split(b"\t", 5)
                     key, file = hash(id.decode()), name.decode()
-                    slot = hash(file) if file and not file.endswith(SHARD_SUFFIX) else key
+                    slot = hash(file) if file and not file.endswith(SHARD_SUFFIXES) else key
                     values.extend((key, hash(file), slot, int(digest), int(status), number, offset))
                 offset += len(line)
     return np.frombuffer(values, ENTRY)

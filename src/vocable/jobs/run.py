@@ -13,6 +13,7 @@ from vocable.errors import InputError, VocableError
 from vocable.jobs.folder import Folder
 from vocable.jobs.ledger import Ledger
 from vocable.jobs.output import Output
+from vocable.jobs.shards import Sharding
 from vocable.jobs.tasks import Item, Summary, Work
 from vocable.jobs.team import Team
 
@@ -26,20 +27,23 @@ def run_job(
     path: Path,
     progress: Progress,
     *,
-    shard_rows: int | None = None,
+    sharding: Sharding | None = None,
+    begin: Callable[[], None] | None = None,
     finish: Callable[[Folder], None] | None = None,
     reserved: Sequence[str] = (),
 ) -> Summary | None:
-    """Every worker calls this. Only the leader gets a summary, and calls `finish`.
+    """Every worker calls this. Only the leader gets a summary, and calls `begin` and `finish`.
 
     `reserved` names the files that `finish` writes, so that it overwrites nobody else's.
     """
     folder = Folder(path)
     with Team() as team:
         if team.rank:
-            _work(work, folder, team, team.brief(), shard_rows)
+            _work(work, folder, team, team.brief(), sharding)
             return None
         with folder.claimed():
+            if begin:
+                begin()
             ledger = Ledger(
                 folder, work.settings, lambda: map(work.task, work.table.outline()), reserved
             )
@@ -47,7 +51,7 @@ def run_job(
                 np.save(file, ledger.missing)
             briefing = team.brief(run=folder.next_run(), scratch=folder.scratch_name)
             with progress(len(ledger.missing)) as team.show:
-                _work(work, folder, team, briefing, shard_rows)
+                _work(work, folder, team, briefing, sharding)
                 team.wait_for_others()
             summary = ledger.close()
             if finish:
@@ -56,7 +60,7 @@ def run_job(
 
 
 def _work(
-    work: Work[Any], folder: Folder, team: Team, briefing: dict[str, Any], shard_rows: int | None
+    work: Work[Any], folder: Folder, team: Team, briefing: dict[str, Any], sharding: Sharding | None
 ) -> None:
     folder.scratch_name = briefing["scratch"]
     try:
@@ -73,7 +77,7 @@ def _work(
     # Half of an even share, so that there is something left for whoever is quicker.
     share = len(missing) if team.size == 1 else max(1, len(missing) // (2 * team.size))
     with (
-        Output(folder, briefing["run"], team.take_number(), shard_rows) as output,
+        Output(folder, briefing["run"], team.take_number(), sharding) as output,
         closing(work.perform(chain([first], items), share)) as results,
     ):
         for result in results:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
-from vocable.corpus.tables.clips import is_audio
+from vocable.audio.folders import is_audio
 from vocable.corpus.tables.columns import Fault
 from vocable.corpus.tables.parts import faults_of
 

@@ -4,7 +4,8 @@ import os
 import re
 from pathlib import Path
 
-from vocable.corpus.tables.clips import ClipFolder, is_audio, walk
+from vocable.audio.folders import is_audio, walk
+from vocable.corpus.tables.clips import ClipFolder
 from vocable.corpus.tables.columns import Fault
 from vocable.corpus.tables.formats import ending, open_file
 from vocable.corpus.tables.hugging_face import choose, is_saved, open_saved, split_files

@@ -4,8 +4,8 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 
+from vocable.audio.folders import is_audio
 from vocable.corpus.rows import Row
-from vocable.corpus.tables.clips import is_audio
 from vocable.corpus.tables.columns import Fault, count_known, required_layout
 from vocable.corpus.tables.header import split_header
 from vocable.corpus.tables.parts import Origin, Reader

@@ -8,7 +8,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from vocable.kernels.packing import CONTEXT_ROWS, Packing, Site
 
 # cuDNN is left out: it makes a new plan for every length.
-_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _BIAS_QUERIES = 256  # queries whose position scores are held at once
 
 
@@ -35,7 +35,7 @@ def attention(
     def heads(x: Tensor) -> Tensor:
         return x.unflatten(1, (-1, head_size)).transpose(0, 1)[None]
 
-    with sdpa_kernel(_BACKENDS):
+    with sdpa_kernel(BACKENDS):
         for start, length, chunk, past, keep in packing.members:
             rows = slice(start, start + length)
             queries, keys_values = heads(qkv[rows, :width]), qkv[rows, width:]

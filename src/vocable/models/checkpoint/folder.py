@@ -59,7 +59,7 @@ def check_release(folder: Path, with_llm: bool) -> None:
         raise ModelNameError(
             f"{folder} has no {SETTINGS}; if it is a language model alone, use --llm"
         )
-    _check_files(folder, [settings.name, *release_files(with_llm)])
+    check_files(folder, [settings.name, *release_files(with_llm)])
     for name in (SPEECH_TOKENIZER, SPEAKER_MODEL):
         with (folder / name).open("rb") as file:
             if not _is_whole_protobuf(file):
@@ -72,7 +72,7 @@ def check_merged(folder: Path) -> None:
     names = list(_TEXT_FILES)
     if (folder / "tokenizer.json").is_file():  # all that transformers 5 writes
         names = ["config.json", "tokenizer_config.json", "tokenizer.json"]
-    _check_files(folder, names + merged_weight_files(folder))
+    check_files(folder, names + merged_weight_files(folder))
 
 
 def merged_weight_files(folder: Path) -> list[str]:
@@ -80,16 +80,16 @@ def merged_weight_files(folder: Path) -> list[str]:
         return [MERGED_WEIGHTS]
     index = Document.from_json(folder / MERGED_INDEX)
     shards = index.get("weight_map")
-    if not (isinstance(shards, dict) and shards and all(map(_is_file_name, shards.values()))):
+    if not (isinstance(shards, dict) and shards and all(map(is_file_name, shards.values()))):
         index.refuse("weight_map", "the names of files beside it")
     return sorted(set(shards.values()))
 
 
-def _is_file_name(name: object) -> bool:
+def is_file_name(name: object) -> bool:
     return isinstance(name, str) and Path(name).name == name
 
 
-def _check_files(folder: Path, names: Sequence[str]) -> None:
+def check_files(folder: Path, names: Sequence[str]) -> None:
     if missing := [name for name in names if not (folder / name).is_file()]:
         kind = ModelNameError if len(missing) == len(names) else ModelError
         raise kind(f"{folder} is not a complete model: it lacks {', '.join(missing)}")

@@ -36,7 +36,7 @@ def locate(model: str | os.PathLike[str] | None = None, *, with_llm: bool = True
     if model == "standin":
         raise ModelNameError("standin is generated in memory, and has no files")
     source = files.MINI if model == "mini" else DEFAULT_MODEL if model is None else _source(model)
-    with _reading():
+    with reading():
         folder = source if isinstance(source, Path) else _download_release(source, with_llm)
         files.check_release(folder, with_llm)
     return folder
@@ -56,7 +56,7 @@ def locate_llm(llm: str | os.PathLike[str]) -> Path:
     if is_url(llm):
         raise ModelNameError("this needs the language model's weights: give a folder, not a URL")
     source = _source(llm)
-    with _reading():
+    with reading():
         folder = source if isinstance(source, Path) else fetch(source, _MERGED_FILES, _LLM_ADVICE)
         files.check_merged(folder)
     return folder
@@ -120,7 +120,7 @@ def _reason(error: BaseException) -> str:
 
 
 @contextmanager
-def _reading() -> Iterator[None]:
+def reading() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import sdpa_kernel
 
-from vocable.kernels.plain.attention import _BACKENDS
+from vocable.kernels.plain.attention import BACKENDS
 from vocable.models.layers import Scope
 from vocable.models.teacher.clips import Clips
 from vocable.models.teacher.config import Config
@@ -40,7 +40,7 @@ def attend_at_once(qkv: Tensor, clips: Clips) -> Tensor:
 def attend_in_turn(qkv: Tensor, clips: Clips, bias: tuple[Tensor, Tensor] | None = None) -> Tensor:
     """The same on any device. `bias` is a `DistanceBias` band and a `Gate`'s factors."""
     parts, start = [], 0
-    with sdpa_kernel(_BACKENDS):
+    with sdpa_kernel(BACKENDS):
         for clip in qkv.permute(1, 2, 0, 3)[:, None].split(clips.num_frames, 3):
             (queries, keys, values), length = clip, clip.shape[3]
             hop = bias[0].shape[1] if bias else length

@@ -10,7 +10,7 @@ from torch import Tensor
 from vocable.errors import ModelError, ModelNameError
 from vocable.models.checkpoint import hub
 from vocable.models.checkpoint.document import Document
-from vocable.models.checkpoint.folder import _check_files, _is_file_name
+from vocable.models.checkpoint.folder import check_files, is_file_name
 from vocable.models.checkpoint.stored import Stored, read_safetensors, read_torch
 from vocable.models.teacher import layout
 from vocable.models.teacher.config import Config
@@ -70,8 +70,8 @@ def read_shards(folder: Path) -> list[Stored]:
     if form is None:
         raise ModelError(f"{folder} has neither model.safetensors nor pytorch_model.bin")
     names = _shard_names(folder / form) if form.endswith(_INDEX) else [form]
-    with hub._reading():
-        _check_files(folder, names)
+    with hub.reading():
+        check_files(folder, names)
     read = read_safetensors if "safetensors" in form else read_torch
     shards, seen = [], set()
     for name in names:
@@ -97,7 +97,7 @@ def checked_tensors(shards: list[Stored], config: Config) -> dict[str, Tensor]:
 def _shard_names(path: Path) -> list[str]:
     index = Document.from_json(path)
     shards = index.get("weight_map")
-    if not (isinstance(shards, dict) and shards and all(map(_is_file_name, shards.values()))):
+    if not (isinstance(shards, dict) and shards and all(map(is_file_name, shards.values()))):
         index.refuse("weight_map", "the names of files beside it")
     return sorted(set(shards.values()))
 

@@ -1,0 +1,85 @@
+"""The speed of distillation's first half: the quantizer alone, and audio files to stored codes."""
+
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+
+from vocable.audio.decode import decode
+from vocable.audio.encode import save
+from vocable.audio.resample import resample
+from vocable.bench.quantizer import quantizer_speed
+from vocable.distill.coding import Coding
+from vocable.distill.corpus import Corpus
+from vocable.distill.teaching import no_progress, require_extra
+from vocable.distill.utterances import RATE
+from vocable.errors import VocableError
+from vocable.models.checkpoint.folder import MINI
+from vocable.models.networks import choose_device
+from vocable.models.quantizer import train
+from vocable.models.teacher import Teacher, describe_teacher
+
+_GPU_ROWS, _CPU_ROWS = 4096, 2
+_SOUNDS = 128  # the files are copies of this many
+_GPU_STEPS, _CPU_STEPS = 20, 1  # of training the quantizer
+
+
+def measure(
+    names: Sequence[str], rows: int | None = None, model: str = "standin", device: str | None = None
+) -> Iterator[dict[str, Any]]:
+    place = choose_device(device)
+    is_cuda = place.type == "cuda"
+    name = torch.cuda.get_device_name(place) if is_cuda else str(place)
+    yield {"device": name, "torch": str(torch.__version__)}
+    if "quantizer" in names:
+        yield quantizer_speed(place)
+    if "codes" in names:
+        require_extra()
+        with TemporaryDirectory() as folder:
+            yield _codes(Path(folder), model, rows or (_GPU_ROWS if is_cuda else _CPU_ROWS), place)
+
+
+def _codes(folder: Path, name: str, num_rows: int, device: torch.device) -> dict[str, Any]:
+    """FLAC files of 7 to 17 s. The teacher is loaded, and has met other lengths."""
+    random, audio = np.random.default_rng(0), folder / "audio"
+    speech = np.concatenate([resample(*decode(p), RATE) for p in sorted(MINI.glob("*/*.wav"))])
+
+    def sound() -> np.ndarray:
+        wave = np.resize(
+            np.roll(speech, random.integers(RATE)), random.integers(7 * RATE, 17 * RATE)
+        )
+        return (wave + random.normal(0, 0.003, len(wave))).astype(np.float32)
+
+    waves, others = ([sound() for _ in range(min(_SOUNDS, num_rows))] for _ in range(2))
+    audio.mkdir()
+    for index in range(num_rows):
+        if index < _SOUNDS:
+            save(audio / f"{index}.flac", waves[index], RATE)
+        else:
+            shutil.copyfile(audio / f"{index % _SOUNDS}.flac", audio / f"{index}.flac")
+    teacher = Teacher(describe_teacher(name, None), device)
+    frames = torch.cat(teacher.embed(others)).half().cpu()
+    steps = _GPU_STEPS if device.type == "cuda" else _CPU_STEPS
+    train(frames, 8, device, steps=steps).save(folder / "quantizer.pt")
+
+    started_at = time.perf_counter()
+    coding = Coding(Corpus(audio), folder / "quantizer.pt", name, None, 5, device)
+    coding.teacher = teacher
+    summary = coding.run(folder / "codes", no_progress)
+    elapsed_s = time.perf_counter() - started_at
+    if not summary or summary.made_now != num_rows:
+        raise VocableError(f"The benchmark did not code all of its files: {summary}.")
+    lengths = np.resize([len(wave) for wave in waves], num_rows)
+    audio_s, num_frames = int(lengths.sum()) / RATE, int(((lengths - 80) // 320).sum())
+    num_bytes = sum(path.stat().st_size for path in (folder / "codes").glob("*.h5"))
+    return {
+        "teacher": name,
+        "audio_s": round(audio_s, 1),
+        "codes_x": round(audio_s / elapsed_s, 2),
+        "stored_bytes_per_frame": round(num_bytes / num_frames, 2),
+    }

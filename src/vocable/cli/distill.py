@@ -1,0 +1,197 @@
+"""`vocable distill`."""
+
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option, Typer
+
+from vocable.cli import job, options
+from vocable.cli.exits import DONE, FAILED
+from vocable.cli.messages import progress
+
+distill = Typer(help="Turn a speech teacher's embeddings into codes for a small recogniser.")
+
+Inputs = Annotated[
+    list[str],
+    Argument(
+        metavar="INPUT...",
+        help="Lhotse cuts or a folder of them; or a LibriSpeech, synthesize or audio folder.",
+    ),
+]
+TeacherName = Annotated[
+    str | None,
+    Option(
+        "--teacher",
+        metavar="MODEL",
+        help="A HuBERT, wav2vec 2.0 or WavLM model: a hub id or a folder. Default: the "
+        "quantizer's, or else facebook/hubert-xlarge-ls960-ft.",
+    ),
+]
+Layer = Annotated[
+    int | None,
+    Option(
+        "--layer",
+        metavar="N",
+        help="The teacher's block, from 1. Default: the quantizer's, or else three quarters up.",
+    ),
+]
+Utterances = Annotated[
+    int,
+    Option("--utterances", min=1, metavar="N", help="How many to take, from all over the input."),
+]
+NumBytes = Annotated[int, Option("--bytes", metavar="N", help="A frame's: 1, 2, 4, 8, 16 or 32.")]
+Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="For training the quantizer.")]
+Refine = Annotated[int, Option("--refine", metavar="N", help="Passes that improve each code.")]
+SpeedCopies = Annotated[
+    bool, Option("--speed-copies", help="Add copies of plain audio at speeds 0.9 and 1.1.")
+]
+
+
+def _output(help: str) -> Any:
+    return Option("--output", "-o", metavar="FILE", help=help)
+
+
+def _show(found: Any, sentence: str, as_json: bool) -> None:
+    facts = asdict(found)
+    print(json.dumps(facts, indent=2) if as_json else sentence.format(**facts))
+
+
+@distill.command()
+def codes(
+    context: Context,
+    inputs: Inputs,
+    *,
+    output_dir: job.OutputDir,
+    teacher: TeacherName = None,
+    layer: Layer = None,
+    utterances: Utterances = 1000,
+    num_bytes: NumBytes = 8,
+    seed: Seed = 0,
+    refine: Refine = 5,
+    speed_copies: SpeedCopies = False,
+    as_json: options.Json = False,
+    device: options.Device = None,
+    devices: options.Devices = None,
+) -> int:
+    """Run all four stages below, skipping what is done."""
+    from vocable import distill
+
+    if (status := job.launch_workers(context, device, devices)) is not None:
+        return status
+    logging.getLogger("vocable.distill").setLevel(logging.INFO)
+    summary = distill.codes(
+        inputs,
+        output_dir,
+        teacher=teacher,
+        layer=layer,
+        utterances=utterances,
+        num_bytes=num_bytes,
+        seed=seed,
+        refine=refine,
+        speed_copies=speed_copies,
+        device=job.own_device(device, devices),
+        progress=progress,
+    )
+    return job.report(summary, output_dir, as_json)
+
+
+@distill.command()
+def check_teacher(
+    inputs: Inputs,
+    *,
+    teacher: TeacherName = None,
+    utterances: Utterances = 3000,
+    as_json: options.Json = False,
+    device: options.Device = None,
+) -> int:
+    """Transcribe with the teacher, and give its word error rate."""
+    from vocable import distill
+
+    found = distill.check_teacher(
+        inputs, teacher=teacher, utterances=utterances, device=device, progress=progress
+    )
+    _show(found, "{teacher}: {word_error_rate:.2%} WER on {utterances:,} utterances.", as_json)
+    return FAILED if found.unreadable else DONE
+
+
+@distill.command()
+def embed(
+    inputs: Inputs,
+    *,
+    output: Annotated[Path, _output("The .h5 file to write.")],
+    teacher: TeacherName = None,
+    layer: Layer = None,
+    utterances: Utterances = 1000,
+    as_json: options.Json = False,
+    device: options.Device = None,
+) -> int:
+    """Save a sample of the teacher's embeddings."""
+    from vocable import distill
+
+    found = distill.embed(
+        inputs,
+        output,
+        teacher=teacher,
+        layer=layer,
+        utterances=utterances,
+        device=device,
+        progress=progress,
+    )
+    _show(found, "Saved {frames:,} frames of {utterances:,} utterances.", as_json)
+    return FAILED if found.unreadable else DONE
+
+
+@distill.command()
+def train_quantizer(
+    embeddings: Annotated[Path, Argument(metavar="EMBEDDINGS", help="The file that embed wrote.")],
+    *,
+    output: Annotated[Path, _output("The new .pt file to write.")],
+    num_bytes: NumBytes = 8,
+    seed: Seed = 0,
+    as_json: options.Json = False,
+    device: options.Device = None,
+) -> None:
+    """Train a quantizer, and give its error on utterances that it has not seen."""
+    from vocable import distill
+
+    found = distill.train_quantizer(
+        embeddings, output, num_bytes=num_bytes, seed=seed, device=device, progress=progress
+    )
+    _show(found, "Quantizer {quantizer_id} has a held-out error of {held_out_error:.3f}.", as_json)
+
+
+@distill.command()
+def extract(
+    context: Context,
+    inputs: Inputs,
+    *,
+    output_dir: job.OutputDir,
+    quantizer: Annotated[Path, Option(metavar="FILE", help="Ours, or multi_quantization's.")],
+    teacher: TeacherName = None,
+    layer: Layer = None,
+    refine: Refine = 5,
+    speed_copies: SpeedCopies = False,
+    as_json: options.Json = False,
+    device: options.Device = None,
+    devices: options.Devices = None,
+) -> int:
+    """Give every utterance its codes, alone or under torchrun. The status is 1 if one failed."""
+    from vocable import distill
+
+    if (status := job.launch_workers(context, device, devices)) is not None:
+        return status
+    summary = distill.extract(
+        inputs,
+        output_dir,
+        quantizer=quantizer,
+        teacher=teacher,
+        layer=layer,
+        refine=refine,
+        speed_copies=speed_copies,
+        device=job.own_device(device, devices),
+        progress=progress,
+    )
+    return job.report(summary, output_dir, as_json)

@@ -1,0 +1,62 @@
+"""Checking a teacher by how well it transcribes."""
+
+import logging
+import re
+from dataclasses import dataclass
+
+from vocable.distill.corpus import Corpus, Inputs
+from vocable.distill.teaching import Progress, batches, no_progress, on_device, require_extra
+from vocable.errors import InputError
+from vocable.models.networks import choose_device
+from vocable.models.teacher import Teacher, describe_teacher
+
+_POOR = 0.3
+_NOT_A_WORD = re.compile(r"[^\w']+")
+
+
+@dataclass(frozen=True)
+class TeacherCheck:
+    teacher: str
+    utterances: int
+    unreadable: int
+    word_error_rate: float
+
+
+def check_teacher(
+    inputs: Inputs,
+    *,
+    teacher: str | None = None,
+    utterances: int = 3000,
+    device: str | None = None,
+    progress: Progress = no_progress,
+) -> TeacherCheck:
+    """Decode up to that many `utterances` greedily. Case and punctuation do not count."""
+    require_extra()
+    import jiwer
+
+    place, sample = choose_device(device), Corpus(inputs).sample(utterances, lambda one: one.text)
+    if not sample:
+        raise InputError("The input has no transcripts to check the teacher against.")
+    if not (info := describe_teacher(teacher, None)).has_ctc:
+        raise InputError(f"{info.name} has no CTC head, so it cannot be checked. It can teach.")
+    texts, heard, log = list[str](), list[str](), logging.getLogger("vocable")
+    with on_device(), progress("Checking the teacher", len(sample)) as show:
+        model = Teacher(info, place, whole=True)
+        for good, bad in batches(model, sample, len(sample)):
+            for utterance, error in bad:
+                log.warning(f"{utterance.id!r} is left out: {error}")
+            texts += [_words(utterance.text or "") for utterance, _ in good]
+            heard += map(_words, model.transcribe([one.wave for _, one in good]))
+            show(len(texts))
+    if not any(texts):
+        raise InputError("No utterance with words could be read.")
+    if (rate := jiwer.wer(texts, heard)) > _POOR:
+        log.warning(
+            f"The teacher gets {rate:.0%} of the words wrong. One that does not know the language "
+            "can make a student worse."
+        )
+    return TeacherCheck(info.name, len(texts), len(sample) - len(texts), rate)
+
+
+def _words(text: str) -> str:
+    return _NOT_A_WORD.sub(" ", text.replace("’", "'").casefold()).strip()

@@ -1,0 +1,142 @@
+"""The job that gives every utterance its codes."""
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from vocable.distill.corpus import Corpus
+from vocable.distill.origin import Origin, read_card
+from vocable.distill.storage import FRAME_S, CodeShard, names_written, write_manifests
+from vocable.distill.teaching import Batch, Progress, batches, on_device
+from vocable.distill.utterances import Heard, Utterance
+from vocable.errors import InputError
+from vocable.jobs.ahead import ahead
+from vocable.jobs.run import run_job
+from vocable.jobs.shards import Sharding
+from vocable.jobs.tasks import Result, Summary, Task
+from vocable.models.quantizer import Quantizer
+from vocable.models.teacher import Teacher, TeacherInfo, describe_teacher
+
+_SHARD_ROWS, _SHARD_S = 4096, 300  # so a killed worker loses at most five minutes
+_USUAL_S, _RECORD_BYTES = 12, 1000
+_MAX_PASSES = 50
+
+
+class Coding:
+    """The quantizer's file is first read when the job starts, so the leader may make it then."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        quantizer: Path,
+        teacher: str | None,
+        layer: int | None,
+        refine: int,
+        device: torch.device,
+    ) -> None:
+        if type(refine) is not int or not 0 <= refine <= _MAX_PASSES:
+            raise InputError(f"refine must be a whole number up to {_MAX_PASSES}, not {refine!r}.")
+        self.table, self._path, self._refine, self._device = corpus, quantizer, refine, device
+        self._asked = teacher, layer
+
+    @cached_property
+    def quantizer(self) -> Quantizer:
+        return Quantizer.load(self._path, self._device)
+
+    @cached_property
+    def info(self) -> TeacherInfo:
+        origin = read_card(self._path, self.quantizer.id)
+        info = (
+            origin.confirm(*self._asked, self._path) if origin else describe_teacher(*self._asked)
+        )
+        if info.dim != self.quantizer.dim:
+            raise InputError(
+                f"The quantizer takes {self.quantizer.dim} numbers a frame, and {info.name} gives "
+                f"{info.dim}."
+            )
+        return info
+
+    @cached_property
+    def teacher(self) -> Teacher:
+        return Teacher(self.info, self._device)
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        own = {"quantizer_id": self.quantizer.id, "num_bytes": self.quantizer.num_bytes}
+        return Origin.of(self.info).facts() | own | {"refine": self._refine}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {
+            "the command": "distill",
+            "the quantizer": self.quantizer.id,
+            "the teacher": self.info.identity,
+            "the layer": self.info.layer,
+            "--refine": self._refine,
+        }
+
+    def run(
+        self, path: Path, progress: Progress, prepare: Callable[[], None] | None = None
+    ) -> Summary | None:
+        if path.resolve() in self.table.folders:
+            raise InputError(f"{str(path)!r} holds the input. Use another folder for the output.")
+        return run_job(
+            self,
+            path,
+            partial(progress, "Extracting codes"),
+            sharding=Sharding(
+                _SHARD_ROWS, ".h5", lambda file: CodeShard(self.facts, file), _SHARD_S
+            ),
+            begin=prepare,
+            reserved=names_written(self.table),
+            finish=lambda folder: write_manifests(folder, self.table, self.facts),
+        )
+
+    def task(self, utterance: Utterance) -> Task:
+        num_bytes = round(_USUAL_S / FRAME_S) * self.quantizer.num_bytes + _RECORD_BYTES
+        return Task(utterance.id, utterance.place, utterance.digest, "", num_bytes)
+
+    def perform(self, utterances: Iterator[Utterance], share: int) -> Generator[Result, None, None]:
+        with on_device(), closing(batches(self.teacher, utterances, share)) as read:
+            # The device works on one batch while the next is read and the last is stored.
+            for results in ahead(map(self._start, read), int(self._device.type == "cuda")):
+                yield from results
+
+    def _start(self, batch: Batch) -> Iterator[Result]:
+        """Queues the work. Reading the results waits for it."""
+        heard, unreadable = batch
+        at_once = [Result.failure(self.task(one), str(error)) for one, error in unreadable]
+        at_once += [Result(self.task(u), _record(u, h)) for u, h in heard if not u.coded]
+        if not (coded := [pair for pair in heard if pair[0].coded]):
+            return iter(at_once)
+        embeddings = self.teacher.embed([one.wave for _, one in coded])
+        frames, ends = torch.cat(embeddings), np.cumsum([len(part) for part in embeddings])
+        finite = frames.isfinite().all(1, keepdim=True)
+        codes = self.quantizer.encode(frames.where(finite, 0), self._refine)
+        is_cuda = self._device.type == "cuda"
+        host = torch.cat([codes, finite], 1).to("cpu", non_blocking=is_cuda)
+        done = torch.cuda.current_stream(self._device).record_event() if is_cuda else None
+
+        def results() -> Iterator[Result]:
+            yield from at_once
+            if done:
+                done.synchronize()
+            for (utterance, one), part in zip(
+                coded, np.split(host.numpy(), ends[:-1]), strict=True
+            ):
+                if part[:, -1].all():
+                    record = _record(utterance, one) | {"shape": part[:, :-1].shape}
+                    yield Result(self.task(utterance), record, content=part[:, :-1].copy().tobytes)
+                else:
+                    yield Result.failure(self.task(utterance), "The teacher's numbers overflowed.")
+
+        return results()
+
+
+def _record(utterance: Utterance, heard: Heard) -> dict[str, Any]:
+    return {"id": utterance.id} if utterance.cut else {"id": utterance.id, "cut": heard.cut}

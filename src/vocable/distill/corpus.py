@@ -1,0 +1,110 @@
+"""The input of every stage: one or more subsets of utterances, read as a stream."""
+
+import hashlib
+import heapq
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from vocable.distill import manifests
+from vocable.distill.folders import is_synthesized, utterances_in
+from vocable.distill.utterances import Utterance
+from vocable.errors import InputError
+
+Location = str | os.PathLike[str]
+Inputs = Location | Sequence[Location]
+ALL_SHUFFLED = manifests.librispeech("train-all-shuf")
+
+_SPEEDS = (0.9, 1.1)
+
+
+class Corpus:
+    def __init__(self, inputs: Inputs, *, speed_copies: bool = False) -> None:
+        self.manifests: list[Path] = []
+        self.companions: dict[str, Path] = {}  # held-out manifests beside them, by present name
+        self.folders: set[Path] = set()  # of the manifests, and those that were given
+        self._plain: list[Utterance] = []
+        for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+            self._add(Path(os.path.abspath(given)), os.fspath(given))
+        if speed_copies and self.manifests:
+            raise InputError("Speed copies are made only of plain audio; cuts hold their own.")
+        if speed_copies:
+            originals = [utterance for utterance in self._plain if utterance.coded]
+            self._plain += [
+                one._replace(id=f"{one.id}_sp{speed}", speed=speed)
+                for speed in _SPEEDS
+                for one in originals
+            ]
+        names = [*map(manifests.present_name, self.manifests), *(u.subset for u in self._plain)]
+        self.subsets = list(dict.fromkeys(names))
+        for name in self.subsets:
+            self.companions.pop(name, None)
+
+    def outline(self) -> Iterator[Utterance]:
+        return (make() for make in self._makers())
+
+    def select(self, indices: Iterable[int]) -> Iterator[Utterance]:
+        makers, place = self._makers(), 0
+        for index in indices:
+            if (make := next(islice(makers, index - place, None), None)) is None:
+                return
+            place = index + 1
+            yield make()
+
+    def sample(self, count: int, wanted: Callable[[Utterance], object]) -> list[Utterance]:
+        """Originals from all over the corpus, since its first ones are those of a few speakers."""
+        if type(count) is not int or count < 1:
+            raise InputError(f"utterances must be a whole number from 1, not {count!r}.")
+        found = (one for one in self.outline() if wanted(one) and not one.is_copy)
+        return heapq.nsmallest(count, found, lambda one: shuffled(one.id))
+
+    def _makers(self) -> Iterator[Callable[[], Utterance]]:
+        """Rows that are skipped are not parsed."""
+        for path in self.manifests:
+            subset = manifests.present_name(path)
+            yield from (partial(_from_cut, subset, *line) for line in manifests.read_lines(path))
+        yield from (one._replace for one in self._plain)
+
+    def _add(self, path: Path, given: str) -> None:
+        self.folders.add((path if os.path.isdir(path) else path.parent).resolve())
+        if path.is_file() and manifests.is_manifest(path):
+            return self._add_manifests([path])
+        if not (given and os.path.isdir(path)):
+            problem = "is neither Lhotse cuts nor a folder" if path.is_file() else "does not exist"
+            raise InputError(f"The input {given!r} {problem}.")
+        if not is_synthesized(path) and (found := _cuts_in(path)):
+            training = {name: one for name, one in found.items() if not manifests.is_held_out(name)}
+            if len(training) > 1:
+                training.pop(ALL_SHUFFLED, None)  # it repeats the others
+            if not training:
+                raise InputError(f"{given!r} has no cuts for training. Name a manifest in it.")
+            return self._add_manifests(list(training.values()))
+        if not (utterances := utterances_in(path)):
+            raise InputError(f"The folder {given!r} has no cuts and no usable audio files.")
+        self._plain += utterances
+
+    def _add_manifests(self, paths: list[Path]) -> None:
+        self.manifests += paths
+        beside = _cuts_in(paths[0].parent).items()
+        self.companions |= {name: path for name, path in beside if manifests.is_held_out(name)}
+
+
+def shuffled(id: str) -> bytes:
+    return hashlib.sha256(id.encode(errors="replace")).digest()
+
+
+def _cuts_in(folder: Path) -> dict[str, Path]:
+    """By present name. Of two forms of one manifest, the newer is taken."""
+    with manifests.reading(folder):
+        paths = [p for p in folder.iterdir() if "cuts" in p.name.lower() and p.name[0] != "."]
+    paths.sort(key=lambda path: (manifests.present_name(path), ".jsonl" in path.name))
+    return {manifests.present_name(path): path for path in paths if manifests.is_manifest(path)}
+
+
+def _from_cut(subset: str, place: str, line: Any) -> Utterance:
+    cut = manifests.parse(place, line)
+    text = " ".join(str(part.get("text") or "") for part in cut.get("supervisions") or ())
+    return Utterance(cut["id"], place, subset, text.strip() or None, cut)

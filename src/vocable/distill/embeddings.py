@@ -1,0 +1,122 @@
+"""A sample of the teacher's embeddings: an HDF5 file with a float16 array for each utterance."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vocable.distill.corpus import Corpus, Inputs, Location, shuffled
+from vocable.distill.origin import Origin
+from vocable.distill.teaching import Progress, batches, no_progress, on_device, require_extra
+from vocable.errors import InputError, VocableError
+from vocable.files import check_writable, replacing
+from vocable.models.networks import choose_device
+from vocable.models.teacher import Teacher, describe_teacher
+
+
+@dataclass(frozen=True)
+class Embedded:
+    utterances: int
+    unreadable: int
+    frames: int
+
+
+def key_of(id: str) -> str:
+    """The name of an utterance's array. To HDF5, a slash or a lone dot is a path."""
+    return "%2E" if id == "." else id.replace("%", "%25").replace("/", "%2F")
+
+
+def embed(
+    inputs: Inputs,
+    output: Location,
+    *,
+    teacher: str | None = None,
+    layer: int | None = None,
+    utterances: int = 1000,
+    device: str | None = None,
+    progress: Progress = no_progress,
+) -> Embedded:
+    """Save the embeddings of that many `utterances` in an .h5 file, to train a quantizer on."""
+    require_extra()
+    import h5py
+
+    check_writable(path := Path(output), (".h5", ".hdf5"))
+    place, sample = choose_device(device), Corpus(inputs).sample(utterances, lambda one: one.coded)
+    info, lengths = describe_teacher(teacher, layer), dict[str, int]()
+    with (
+        on_device(),
+        _writing(path) as scratch,
+        h5py.File(scratch, "w") as file,
+        progress("Embedding", len(sample)) as show,
+    ):
+        model = Teacher(info, place)
+        file.attrs.update(Origin.of(info).facts())
+        for good, bad in batches(model, sample, len(sample)):
+            problems = [(utterance, str(error)) for utterance, error in bad]
+            found = model.embed([heard.wave for _, heard in good])
+            for (utterance, _), frames in zip(good, found, strict=True):
+                if utterance.id in lengths or not utterance.id:
+                    raise InputError(f"The id on {utterance.place} is empty or repeated.")
+                if (narrow := frames.half()).isfinite().all():
+                    file[key_of(utterance.id)] = narrow.cpu().numpy()
+                    lengths[utterance.id] = len(frames)
+                else:
+                    problems.append((utterance, "Its embeddings overflow 16 bits."))
+            for utterance, reason in problems:
+                logging.getLogger("vocable").warning(f"{utterance.id!r} is left out: {reason}")
+            show(len(lengths))
+        if not lengths:
+            raise InputError("The input has no training utterance that can be read.")
+    return Embedded(len(lengths), len(sample) - len(lengths), sum(lengths.values()))
+
+
+def read_origin(path: Path) -> Origin | None:
+    with _reading(path) as file:
+        return Origin.read(file.attrs, path)
+
+
+def read_embeddings(path: Path) -> tuple[np.ndarray, list[int]]:
+    """All frames as float16 [n, dim], and the lengths of their utterances, which are shuffled."""
+    with _reading(path) as file:
+        arrays = [file[key] for key in sorted(file, key=shuffled)]
+        if len({array.shape[-1] for array in arrays}) != 1 or arrays[0].dtype.kind != "f":
+            raise ValueError("it must hold arrays of floats, all of one width")
+        dim = arrays[0].shape[-1]
+        lengths = [array.size // dim for array in arrays]
+        frames = np.empty((sum(lengths), dim), np.float16)
+        for array, part in zip(arrays, np.split(frames, np.cumsum(lengths)[:-1]), strict=True):
+            with np.errstate(over="ignore"):
+                part[:] = array[()].reshape(-1, dim)
+            if not np.isfinite(part).all():
+                raise ValueError(f"{array.name} has numbers that are not finite in 16 bits")
+    return frames, lengths
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[Any]:
+    import h5py
+
+    if not path.is_file():
+        raise InputError(f"There is no file {str(path)!r}.")
+    try:
+        with h5py.File(path, "r") as file:
+            yield file
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, AttributeError, ZeroDivisionError) as error:
+        reason = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read embeddings from {str(path)!r}: {reason}.") from error
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Any]:
+    """HDF5's own driver can crash the process when the disk is full, so it gets a Python file."""
+    try:
+        with replacing(path) as scratch, scratch.open("w+b") as file:
+            yield file
+    except OSError as error:
+        raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error

@@ -1,0 +1,85 @@
+"""Lhotse's cut manifests, and the names that icefall gives them."""
+
+import gzip
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from vocable.distill.utterances import Cut
+from vocable.errors import InputError
+
+MUSAN = "musan_cuts.jsonl.gz"
+_NAME = re.compile(r"(.*)\.(jsonl?)(?:\.gz)?", re.IGNORECASE)
+_LIBRISPEECH = r"(?:train|dev|test)-(?:clean|other|all)(?:-\w+)?"
+_HELD_OUT = re.compile(r"(?:^|[-_])(?:dev|test|valid|eval|musan)(?:[-_.]|$)", re.IGNORECASE)
+
+
+def librispeech(subset: str) -> str:
+    return f"librispeech_cuts_{subset}.jsonl.gz"
+
+
+def is_manifest(path: Path) -> bool:
+    return bool(_NAME.fullmatch(path.name))
+
+
+def is_held_out(name: str) -> bool:
+    """Whether a manifest or subset is for development, testing or noise."""
+    return bool(_HELD_OUT.search(name))
+
+
+def present_name(path: Path) -> str:
+    """The name under which icefall looks for it today."""
+    stem = _NAME.sub(r"\1", path.name)
+    if old := re.fullmatch(f"cuts_({_LIBRISPEECH})", stem):
+        return librispeech(old[1])
+    return MUSAN if stem == "cuts_musan" else f"{stem}.jsonl.gz"
+
+
+def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    """Each cut's place, with what `parse` takes. Only the older form, one array, is held whole."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with reading(path), opener(path, "rt", encoding="utf-8-sig") as file:
+        if _NAME.sub(r"\2", path.name).lower() == "jsonl":
+            lines = ((n, line) for n, line in enumerate(file, 1) if not line.isspace())
+            yield from ((f"line {n} of {path.name}", line) for n, line in lines)
+            return
+        if not isinstance(cuts := json.load(file), list):
+            raise ValueError("it is not a list of cuts")
+    yield from ((f"cut {n} of {path.name}", cut) for n, cut in enumerate(cuts, 1))
+
+
+def parse(place: str, line: Any) -> Cut:
+    try:
+        cut = json.loads(line) if isinstance(line, str) else line
+    except (ValueError, RecursionError):
+        raise InputError(f"The manifest's {place} is not valid JSON.") from None
+    match cut:
+        case {"id": str(), "type": str(kind)} if kind.endswith("Cut") and _is_sound(cut):
+            return cut | {"type": "MonoCut"} if kind == "Cut" else cut  # before Lhotse 0.8
+    raise InputError(f"The manifest's {place} is not a Lhotse cut.")
+
+
+def _is_sound(cut: Cut) -> bool:
+    """As far as is relied on before its audio is read."""
+    recording = cut.get("recording") or {}
+    if not (isinstance(recording, dict) and isinstance(cut.get("custom") or {}, dict)):
+        return False
+    lists = cut.get("supervisions") or [], recording.get("transforms") or []
+    return all(isinstance(one, list) and all(isinstance(x, dict) for x in one) for one in lists)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {str(path)!r}: it is not UTF-8 text.") from error
+    except (OSError, EOFError, ValueError, RecursionError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"Cannot read {str(path)!r}: {reason}.") from error

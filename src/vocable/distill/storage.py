@@ -1,0 +1,129 @@
+"""Codes on disk: HDF5 shards, and the folder of manifests through which icefall finds them."""
+
+import gzip
+import io
+import json
+import os
+import random
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from vocable.distill import manifests
+from vocable.distill.corpus import ALL_SHUFFLED, Corpus
+from vocable.distill.embeddings import key_of
+from vocable.distill.utterances import Cut
+from vocable.jobs.folder import MANIFEST, Folder
+from vocable.jobs.tasks import Result
+
+FACTS = "codes.json"
+FRAME_S = 0.02
+
+_FULL_LIBRI = [manifests.librispeech(f"train-{n}") for n in ("clean-100", "clean-360", "other-500")]
+
+
+class CodeShard:
+    """A few megabytes, built in memory."""
+
+    def __init__(self, facts: Mapping[str, Any], file: BinaryIO) -> None:
+        import h5py
+
+        self._file, self._image = file, io.BytesIO()
+        self._arrays = h5py.File(self._image, "w", libver=("v108", "v108"))  # leaner than the first
+        self._arrays.attrs.update(facts)
+
+    def add(self, result: Result, content: bytes) -> dict[str, Any]:
+        codes = np.frombuffer(content, np.uint8).reshape(result.record["shape"])
+        self._arrays.create_dataset(key_of(result.task.id), data=codes, track_times=False)
+        return {}
+
+    def close(self) -> None:
+        self._arrays.close()
+        self._file.write(self._image.getbuffer())
+
+
+def names_written(corpus: Corpus) -> list[str]:
+    return [FACTS, ALL_SHUFFLED, *corpus.subsets, *corpus.companions]
+
+
+def write_manifests(folder: Folder, corpus: Corpus, facts: Mapping[str, Any]) -> None:
+    """Cuts without codes are left out, since icefall would fail on them in mid-training."""
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(_manifest(folder, name)) for name in corpus.subsets}
+        records = map(json.loads, stack.enter_context((folder.path / MANIFEST).open("rb")))
+        record = next(records, None)
+        for utterance in corpus.outline():  # the records are in the same order
+            if record and record["id"] == utterance.id:
+                cut = utterance.cut or _relabelled(record["cut"], utterance.text, utterance.path)
+                cut = _with_codes(cut, record, folder, facts) if "shard" in record else cut
+                files[utterance.subset].write(_line(cut))
+                record = next(records, None)
+    for name, path in corpus.companions.items():
+        target = folder.path / name
+        if path.name.endswith(".jsonl.gz"):
+            with folder.reporting(name):
+                _link(path, target)
+        else:
+            with _manifest(folder, name) as file:
+                file.writelines(_line(manifests.parse(*one)) for one in manifests.read_lines(path))
+    parts = [folder.path / name for name in _FULL_LIBRI]
+    if ALL_SHUFFLED not in corpus.subsets and all(map(os.path.exists, parts)):
+        _shuffle(folder, parts)
+    with folder.writing(FACTS) as file:
+        file.write(json.dumps(dict(facts), indent=1).encode())
+
+
+def _relabelled(cut: Cut, text: str | None, path: str) -> Cut:
+    """A file may have moved, or its transcript changed, since its codes were made."""
+    cut["recording"]["sources"][0]["source"] = path
+    cut["supervisions"][0].pop("text", None)
+    cut["supervisions"][0] |= {"text": text} if text else {}
+    return cut
+
+
+def _with_codes(cut: Cut, record: dict[str, Any], folder: Folder, facts: Mapping[str, Any]) -> Cut:
+    array = {
+        "storage_type": "numpy_hdf5",
+        "storage_path": str(folder.path / record["shard"]),
+        "storage_key": key_of(record["id"]),
+        "shape": record["shape"],
+    }
+    codes = {"array": array, "temporal_dim": 0, "frame_shift": FRAME_S, "start": cut["start"]}
+    ours = {"codebook_indexes": codes, "quantizer_id": facts["quantizer_id"]}
+    return cut | {"custom": (cut.get("custom") or {}) | ours}
+
+
+def _line(cut: Cut) -> bytes:
+    return f"{json.dumps(cut)}\n".encode()
+
+
+@contextmanager
+def _manifest(folder: Folder, name: str) -> Iterator[gzip.GzipFile]:
+    with folder.writing(name) as file, gzip.GzipFile("", "wb", 1, file, mtime=0) as packed:
+        yield packed
+
+
+def _link(source: os.PathLike[str], target: os.PathLike[str]) -> None:
+    if os.path.lexists(target):
+        if not os.path.islink(target) and os.name != "nt":
+            return  # an earlier run gave this subset codes
+        os.unlink(target)
+    (shutil.copyfile if os.name == "nt" else os.symlink)(source, target)
+
+
+def _shuffle(folder: Folder, parts: Iterable[os.PathLike[str]]) -> None:
+    """All 960 hours as one manifest, which is what icefall trains on by default."""
+    with _manifest(folder, ALL_SHUFFLED) as file, folder.open_scratch() as lines:
+        offsets = []
+        for path in parts:
+            with gzip.open(path) as part:
+                for line in part:
+                    offsets.append(lines.tell())
+                    lines.write(line)
+        random.Random(0).shuffle(offsets)
+        for offset in offsets:
+            lines.seek(offset)
+            file.write(lines.readline())

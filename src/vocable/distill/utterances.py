@@ -1,0 +1,162 @@
+"""One utterance of the input, as a Lhotse cut or a plain file, and its audio."""
+
+import json
+import math
+import os
+import zlib
+from collections.abc import Generator, Iterable
+from contextlib import closing, suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from vocable.audio.clip import MAX_RATE, MIN_RATE
+from vocable.audio.decode import decode_channels
+from vocable.audio.resample import resample
+from vocable.errors import InputError
+from vocable.jobs.ahead import on_threads
+
+RATE = 16_000
+MIN_S, MAX_S = 0.025, 600  # the shortest is one frame
+Cut = dict[str, Any]
+
+_MAX_RECORDING_S = 6 * 3600
+_SLACK_S = 0.1  # by which a file may fall short of its cut, as lossy codecs do
+_READERS = 8
+
+
+class Utterance(NamedTuple):
+    id: str
+    place: str
+    subset: str  # the name of its manifest in the output
+    text: str | None = None
+    cut: Cut | None = None  # as the input has it; or else these describe a plain file:
+    path: str = ""
+    speaker: str | None = None
+    speed: float = 1.0
+    coded: bool = True  # development and test sets get no codes
+
+    @property
+    def digest(self) -> int:
+        """It changes with the sound, not with features or labels. The formula must never change."""
+        facts: list[Any] = [self.speed, self.coded]
+        if self.cut:
+            recording = self.cut.get("recording") or {}
+            facts += [self.cut.get(key) for key in ("start", "duration", "channel")]
+            facts += [recording.get(key) for key in ("num_samples", "transforms")]
+        else:
+            with suppress(OSError, ValueError):  # reading it will say what is wrong
+                facts.append(os.path.getsize(self.path))
+        return zlib.crc32(json.dumps(facts, sort_keys=True).encode())
+
+    @property
+    def is_copy(self) -> bool:
+        transforms = ((self.cut or {}).get("recording") or {}).get("transforms") or ()
+        return self.speed != 1 or any(step.get("name") == "Speed" for step in transforms)
+
+
+class Heard(NamedTuple):
+    wave: np.ndarray  # at 16 kHz
+    cut: Cut
+
+
+def hear_all(
+    utterances: Iterable[Utterance], depth: int
+) -> Generator[tuple[Utterance, Heard | InputError], None, None]:
+    with closing(on_threads(hear, utterances, _READERS, depth)) as readings:
+        for utterance, reading in readings:
+            try:
+                found: Heard | InputError = reading.result()
+            except InputError as error:
+                found = error
+            yield utterance, found
+
+
+def hear(utterance: Utterance) -> Heard:
+    """The samples that Lhotse would load. Of a plain file, that is the first channel."""
+    if utterance.cut is None:
+        channels, rate = decode_channels(utterance.path, MAX_S)
+        cut = _describe(utterance, len(channels), channels.shape[1], _checked_rate(rate))
+        return Heard(_excerpt(channels[0], rate, utterance.speed, 0, cut["duration"]), cut)
+    try:
+        return Heard(_wave_of(utterance.cut), utterance.cut)
+    except InputError:
+        raise
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(f"The cut is not as Lhotse writes one ({error!r:.60}).") from error
+
+
+def _wave_of(cut: Cut) -> np.ndarray:
+    if cut["type"] != "MonoCut":
+        raise InputError(f"Codes come from clean, single recordings, and this is a {cut['type']}.")
+    if not (recording := cut.get("recording")):
+        raise InputError("The cut has no recording, and features alone cannot be heard.")
+    speed = gain = 1.0
+    for step in recording.get("transforms") or ():
+        if step["name"] == "Speed":
+            speed *= step["kwargs"]["factor"]
+        elif step["name"] == "Volume":
+            gain *= step["kwargs"]["factor"]
+        elif step["name"] != "Resample":
+            raise InputError(f"The recording's {step['name']} transform is not supported.")
+    (source,) = (one for one in recording["sources"] if cut["channel"] in one["channels"])
+    if source["type"] != "file":
+        raise InputError(f"The recording's source is a {source['type']}; only files are read.")
+    is_part = cut["duration"] < recording["duration"] - _SLACK_S
+    decode = _decode_shared if is_part else decode_channels
+    channels, rate = decode(str(source["source"]), _MAX_RECORDING_S)
+    samples = channels[source["channels"].index(cut["channel"])]
+    return _excerpt(samples, rate, speed, cut["start"], cut["duration"]) * np.float32(gain)
+
+
+_decode_shared = lru_cache(2)(decode_channels)  # the cuts of a long recording are usually adjacent
+
+
+def _excerpt(
+    samples: np.ndarray, rate: int, speed: float, start_s: float, duration_s: float
+) -> np.ndarray:
+    """The times are those after the change of speed."""
+    if not MIN_S <= duration_s <= MAX_S:
+        raise InputError(f"It lasts {duration_s:g} s, and must last {MIN_S} to {MAX_S} s.")
+    played_at, count = _checked_rate(round(rate * speed)), round(duration_s * RATE)
+    first = round(start_s * played_at)
+    wave = resample(samples[first : first + round(duration_s * played_at)], played_at, RATE)[:count]
+    if first < 0 or len(wave) < count - _SLACK_S * RATE:
+        raise InputError(f"The audio file has {len(wave) / RATE:g} s of the cut's {duration_s:g}.")
+    if not np.isfinite(wave).all():
+        raise InputError("The audio has samples that are not finite numbers.")
+    return np.pad(wave, (0, count - len(wave)))
+
+
+def _checked_rate(rate: int) -> int:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise InputError(f"The audio's rate is {rate} Hz, not from {MIN_RATE} to {MAX_RATE}.")
+    return rate
+
+
+def _describe(utterance: Utterance, num_channels: int, num_samples: int, rate: int) -> Cut:
+    """The cut that Lhotse makes of a file by resampling it and changing its speed."""
+    id, channels, transforms = utterance.id, list(range(num_channels)), []
+    if rate != RATE:
+        rates = {"source_sampling_rate": rate, "target_sampling_rate": RATE}
+        transforms.append({"name": "Resample", "kwargs": rates})
+        num_samples = math.floor(num_samples * RATE / rate + 0.5)
+    if utterance.speed != 1:
+        transforms.append({"name": "Speed", "kwargs": {"factor": utterance.speed}})
+        num_samples = round(num_samples / utterance.speed)
+    span = {"id": id, "start": 0.0, "duration": num_samples / RATE, "channel": 0}
+    labels = {"recording_id": id, "text": utterance.text, "speaker": utterance.speaker}
+    recording = {
+        "id": id,
+        "sources": [{"type": "file", "channels": channels, "source": utterance.path}],
+        "sampling_rate": RATE,
+        "num_samples": num_samples,
+        "duration": span["duration"],
+        "channel_ids": channels,
+    }
+    return span | {
+        "supervisions": [span | {key: value for key, value in labels.items() if value}],
+        "recording": recording | ({"transforms": transforms} if transforms else {}),
+        "type": "MonoCut",
+    }
