@@ -14,7 +14,7 @@ from vocable.kernels.search import widths
 
 
 @triton.jit
-def _lowest(scores: tl.tensor, places: tl.tensor, KEPT: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
+def _lowest(scores: tl.tensor, KEPT: tl.constexpr) -> tuple[tl.tensor, tl.tensor]:
     """The lowest scores, less the very lowest, and their places.
 
     A place rides in its score's last bits. Keys are then distinct whatever the scores hold, and
@@ -22,13 +22,19 @@ def _lowest(scores: tl.tensor, places: tl.tensor, KEPT: tl.constexpr) -> tuple[t
     """
     LAST: tl.constexpr = scores.numel - 1
     keys = (scores - tl.min(scores)).to(tl.uint32, bitcast=True)
-    keys = tl.reshape((keys | LAST) - places.to(tl.uint32) ^ LAST, (LAST + 1,), can_reorder=True)
+    keys = ((keys | LAST) ^ LAST) | tl.arange(0, LAST + 1).to(tl.uint32)
     slots = tl.arange(0, KEPT)
     kept, floor = tl.zeros((KEPT,), tl.uint32), tl.zeros((), tl.uint32)
     for slot in range(KEPT):
         key = floor + tl.min(keys - floor)  # keys that are taken wrap round to the top
         kept, floor = tl.where(slots == slot, key, kept), key + 1
     return kept.to(tl.float32, bitcast=True), (kept & LAST).to(tl.int32)
+
+
+@triton.jit
+def _sums(a: tl.tensor, b: tl.tensor) -> tl.tensor:
+    """Every a + b. Flat, so that threads lie along b in every version of Triton."""
+    return tl.reshape(a[:, None] + b[None, :], (a.numel * b.numel,))
 
 
 @triton.jit
@@ -42,7 +48,7 @@ def _shortlist(  # type: ignore[no-untyped-def]
         scores = tl.load(Costs + n * K + places, eviction_policy="evict_first")
         for m in tl.range(N, loop_unroll_factor=8):
             scores += tl.load(Pairs + tl.load(Held + m) * (N * K) + n * K + places).to(tl.float32)
-        best, entries = _lowest(scores, places, KEPT)
+        best, entries = _lowest(scores, KEPT)
         tl.store(Scores + n * ROOM + slots, best)
         tl.store(Members + n * ROOM + slots, n * K + entries)
 
@@ -58,7 +64,7 @@ def _merge(  # type: ignore[no-untyped-def]
     for first in range(0, N, 2 * SPAN):
         middle = first + SPAN
         left, right = tl.load(Scores + first * ROOM + old), tl.load(Scores + middle * ROOM + old)
-        scores = tl.zeros((WIDTH, WIDTH), tl.float32)
+        scores = tl.zeros((WIDTH * WIDTH,), tl.float32)
         for n in range(first, middle):
             a, held_a = tl.load(Members + n * ROOM + old), tl.load(Held + n)
             for m in range(middle, middle + SPAN):
@@ -66,9 +72,8 @@ def _merge(  # type: ignore[no-untyped-def]
                 # Each side was scored against what the other holds, and now meets its candidates.
                 left -= tl.load(Pairs + held_b * (N * K) + a).to(tl.float32)
                 right -= tl.load(Pairs + held_a * (N * K) + b).to(tl.float32)
-                scores += tl.load(Pairs + (a[None, :] * (N * K) + b[:, None])).to(tl.float32)
-        scores += left[None, :] + right[:, None]
-        best, places = _lowest(scores, old[None, :] * WIDTH + old[:, None], KEPT)
+                scores += tl.load(Pairs + _sums(a * (N * K), b)).to(tl.float32)
+        best, places = _lowest(scores + _sums(left, right), KEPT)
         tl.store(NewScores + first * ROOM + slots, best)
         for n in range(first, middle + SPAN):
             source = tl.where(n < middle, places // WIDTH, places % WIDTH)

@@ -1,5 +1,7 @@
 """Finding frames' entries from products of the centres, which takes the width out of the search."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -10,7 +12,7 @@ from vocable.models.quantizer.weights import Weights
 
 _LONGEST_CENTRE = 64.0  # puts the products of centres high in float16's range
 _FLOAT16_MAX = torch.finfo(torch.float16).max
-_FUSED_BLOCK_COSTS = 1 << 26  # 32,768 frames of 8 bytes, in about 1 GB
+_LARGE_BLOCK_COSTS = 1 << 26  # 32,768 frames of 8 bytes, in about 1 GB
 _CPU_BLOCK_COSTS, _PLAIN_BLOCK_COSTS = 1 << 18, 1 << 23
 _MIN_ENTRIES = 2048  # smaller quantizers get no larger blocks than this many entries would
 
@@ -23,7 +25,7 @@ class Search:
         self._ops, self._shape = ops, bias.shape
         self._dtype = torch.float32 if ops is plain else torch.float16
         costs = _CPU_BLOCK_COSTS if bias.is_cpu else _PLAIN_BLOCK_COSTS
-        costs = costs if ops is plain else _FUSED_BLOCK_COSTS
+        costs = costs if ops is plain else _LARGE_BLOCK_COSTS
         self._block_frames = costs // max(bias.numel(), _MIN_ENTRIES)
 
         # Shifts and scales change no choice, and keep 16-bit numbers precise.
@@ -46,23 +48,46 @@ class Search:
 
     def __call__(self, x: Tensor, passes: int) -> Tensor:
         """The entries, uint8 [frames, codebooks], of x [frames, dim]."""
+
+        def refine(block: Tensor) -> Tensor:
+            # A library's product rounds differently for other numbers of rows.
+            num_rows = self._block_frames if self._ops is plain else len(block)
+            return self._ops.refine(*self._start(block, num_rows), self._pairs, passes)
+
+        return self._in_blocks(x, self._block_frames, refine)
+
+    def descend(self, x: Tensor, sweeps: int) -> Tensor:
+        """Rougher entries, found by changing one at a time. With the plain operations only."""
+        num_codebooks, size = self._shape
+        pieces = self._pairs.view(-1, size)  # [entry and codebook, size]
+
+        def sweep(block: Tensor) -> Tensor:
+            entries, costs = self._start(block, len(block))
+            firsts = torch.arange(num_codebooks, device=x.device) * size
+            rows = (entries + firsts) * num_codebooks
+            for n in [*range(num_codebooks)] * sweeps:
+                scores = F.embedding_bag(rows + n, pieces, mode="sum").add_(costs[:, n])
+                rows[:, n] = (scores.min(1).indices + n * size) * num_codebooks
+            return rows // num_codebooks - firsts
+
+        costs = _CPU_BLOCK_COSTS * 2 if x.is_cpu else _LARGE_BLOCK_COSTS
+        return self._in_blocks(x, costs // len(self._pairs), sweep)
+
+    def _in_blocks(self, x: Tensor, num_frames: int, find: Callable[[Tensor], Tensor]) -> Tensor:
         found = x.new_empty(len(x), self._shape[0], dtype=torch.uint8)
         with torch.cuda.device(x.device if x.is_cuda else -1):
-            for first in range(0, len(x), self._block_frames):
-                block = slice(first, first + self._block_frames)
-                found[block] = self._block(x[block], passes)
+            for first in range(0, len(x), num_frames):
+                found[first : first + num_frames] = find(x[first : first + num_frames])
         return found
 
-    def _block(self, x: Tensor, passes: int) -> Tensor:
-        num_frames = len(x)
-        x = (x - self._mean).mul_(self._scale)
-        if self._ops is plain:  # a library's product rounds differently for other row counts
-            x = F.pad(x, (0, 0, 0, self._block_frames - num_frames))
-        else:
-            x = x.clamp_(-_FLOAT16_MAX, _FLOAT16_MAX)
-        products = self._ops.linear(x.to(self._dtype).contiguous(), self._layer, wide=True)
-        logits, costs = products[:num_frames].unflatten(1, (2, *self._shape)).unbind(1)
-        return self._ops.refine(logits.argmax(2), costs, self._pairs, passes)
+    def _start(self, x: Tensor, num_rows: int) -> tuple[Tensor, Tensor]:
+        """The entries that the logits choose, and the cost of every entry."""
+        rows = x.new_zeros(num_rows, x.shape[1], dtype=self._dtype)
+        scaled = (x.float() - self._mean).mul_(self._scale)
+        rows[: len(x)] = scaled.clamp_(-_FLOAT16_MAX, _FLOAT16_MAX)
+        products = self._ops.linear(rows, self._layer, wide=True)[: len(x)]
+        logits, costs = products.unflatten(1, (2, *self._shape)).unbind(1)
+        return logits.max(2).indices, costs
 
 
 def _longest(rows: Tensor) -> Tensor:
