@@ -21,7 +21,8 @@ class Axes(NamedTuple):
         """Weights for the frames as they were given."""
         centres = weights.centres @ self.directions.T * self.scale
         weight = weights.weight @ self.directions.T / self.scale
-        return Weights(centres + self.mean / len(centres), weight, weights.bias - weight @ self.mean)
+        bias = weights.bias - weight @ self.mean
+        return Weights(centres + self.mean / len(centres), weight, bias)
 
 
 def along_axes(frames: Tensor, device: torch.device) -> tuple[Tensor, Axes]:
