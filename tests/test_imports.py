@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "server": {"engine", "audio", "text"},
     "jobs": set(),
     "corpus": {"engine", "audio", "text", "jobs"},
-    "distill": {"models", "audio", "jobs"},
+    "distill": {"models", "audio", "jobs", "text"},
     "bench": {
         "distill",
         "corpus",

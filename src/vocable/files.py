@@ -66,3 +66,10 @@ def discard_scratch_files() -> None:
     for scratch in _scratch_files.copy():
         with suppress(OSError):
             scratch.unlink()
+
+
+def remove_stray_scratch_files(folder: Path) -> None:
+    """Those of a process that was killed. Nobody else may be writing in the folder."""
+    for scratch in folder.glob(f".{'[0-9a-f]' * 16}.part"):
+        with suppress(OSError):
+            scratch.unlink()

@@ -6,11 +6,11 @@ from safetensors.torch import load_file
 
 from tests.support.paths import external
 from vocable.audio.decode import decode
-from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
+from vocable.audio.features import kaldi_fbank, prompt_mel, tokenizer_mel
 from vocable.audio.resample import resample
 from vocable.errors import InputError
 
-each_front_end = pytest.mark.parametrize("front_end", [tokenizer_mel, prompt_mel, speaker_fbank])
+each_front_end = pytest.mark.parametrize("front_end", [tokenizer_mel, prompt_mel, kaldi_fbank])
 
 
 def noises(lengths):
@@ -37,7 +37,7 @@ def test_shapes(num_samples):
     waves = noises([num_samples])
     assert tokenizer_mel(waves)[0].shape == (num_samples // 160, 128)
     assert prompt_mel(waves)[0].shape == (num_samples // 480, 80)
-    assert speaker_fbank(waves)[0].shape == (1 + (num_samples - 400) // 160, 80)
+    assert kaldi_fbank(waves)[0].shape == (1 + (num_samples - 400) // 160, 80)
 
 
 @each_front_end

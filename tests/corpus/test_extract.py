@@ -10,7 +10,7 @@ from tests.support.listening import MINI_REFERENCE
 from tests.support.paths import MINI
 from vocable.audio.decode import decode
 from vocable.audio.encode import save
-from vocable.audio.features import speaker_fbank, tokenizer_mel
+from vocable.audio.features import kaldi_fbank, tokenizer_mel
 from vocable.audio.resample import resample
 from vocable.engine import analyser
 from vocable.models.voice.encoder import VoiceEncoder
@@ -46,7 +46,7 @@ def test_tokens_and_embeddings_are_onnxruntimes(cli, table, monkeypatch, device)
     assert records[0]["tokens"] == MINI_REFERENCE["prompts"]["john"]["speech_tokens"]
     for record in records:
         wave = torch.from_numpy(resample(*decode(record["audio"]), 16_000))
-        mel, fbank = tokenizer_mel([wave])[0].numpy(), speaker_fbank([wave])[0].numpy()
+        mel, fbank = tokenizer_mel([wave])[0].numpy(), kaldi_fbank([wave])[0].numpy()
         length = np.array([len(mel)], np.int32)
         tokens = by_onnxruntime("speech_tokenizer_v2.onnx", mel.T[None].copy(), length)
         assert record["tokens"] == tokens.tolist()

@@ -43,7 +43,7 @@ def test_prompt_mel(case, device):
 
 @cases("fbank")
 def test_speaker_filterbank(case, device):
-    case.check("fbank", features.speaker_fbank([case["wave16"].to(device)])[0])
+    case.check("fbank", features.kaldi_fbank([case["wave16"].to(device)])[0])
 
 
 @cases("speech_tokens")

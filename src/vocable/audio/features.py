@@ -45,8 +45,8 @@ def prompt_mel(waves: Sequence[Tensor], max_hz: float = 8000.0) -> list[Tensor]:
     return [clip.log() for clip in mel.clamp_(min=1e-5).split(counts)]
 
 
-def speaker_fbank(waves: Sequence[Tensor]) -> list[Tensor]:
-    """The speaker model's input: 16 kHz waves [n] to Kaldi's filterbank less its mean over time.
+def kaldi_fbank(waves: Sequence[Tensor]) -> list[Tensor]:
+    """16 kHz waves [n] to Kaldi's filterbank less its mean over time.
 
     The shape is [1 + (n - 400) // 160, 80].
     """

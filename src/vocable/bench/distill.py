@@ -16,7 +16,7 @@ from vocable.audio.resample import resample
 from vocable.bench.quantizer import quantizer_speed
 from vocable.distill.coding import Coding
 from vocable.distill.corpus import Corpus
-from vocable.distill.teaching import no_progress, require_extra
+from vocable.distill.stages import no_progress, require_extra
 from vocable.distill.utterances import RATE
 from vocable.errors import VocableError
 from vocable.models.checkpoint.folder import MINI

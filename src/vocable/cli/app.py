@@ -7,13 +7,13 @@ import typer
 from vocable.cli.bench import bench
 from vocable.cli.check import check
 from vocable.cli.convert import convert
-from vocable.cli.distill import distill
 from vocable.cli.download import download
 from vocable.cli.evaluate import evaluate
 from vocable.cli.export import export
 from vocable.cli.extract import extract
 from vocable.cli.say import say
 from vocable.cli.serve import serve
+from vocable.cli.student import distill
 from vocable.cli.synthesize import synthesize
 from vocable.cli.text import text
 from vocable.cli.voices import voices

@@ -1,4 +1,4 @@
-"""`vocable distill`."""
+"""`vocable distill`, and its subcommands that make codes."""
 
 import json
 import logging
@@ -12,7 +12,9 @@ from vocable.cli import job, options
 from vocable.cli.exits import DONE, FAILED
 from vocable.cli.messages import progress
 
-distill = Typer(help="Turn a speech teacher's embeddings into codes for a small recogniser.")
+distill = Typer(
+    help="Turn a speech teacher's embeddings into codes, and train a recogniser on them."
+)
 
 Inputs = Annotated[
     list[str],
@@ -54,7 +56,7 @@ def _output(help: str) -> Any:
     return Option("--output", "-o", metavar="FILE", help=help)
 
 
-def _show(found: Any, sentence: str, as_json: bool) -> None:
+def show(found: Any, sentence: str, as_json: bool) -> None:
     facts = asdict(found)
     print(json.dumps(facts, indent=2) if as_json else sentence.format(**facts))
 
@@ -76,7 +78,7 @@ def codes(
     device: options.Device = None,
     devices: options.Devices = None,
 ) -> int:
-    """Run all four stages below, skipping what is done."""
+    """Run the next four stages, skipping what is done."""
     from vocable import distill
 
     if (status := job.launch_workers(context, device, devices)) is not None:
@@ -113,7 +115,7 @@ def check_teacher(
     found = distill.check_teacher(
         inputs, teacher=teacher, utterances=utterances, device=device, progress=progress
     )
-    _show(found, "{teacher}: {word_error_rate:.2%} WER on {utterances:,} utterances.", as_json)
+    show(found, "{teacher}: {word_error_rate:.2%} WER on {utterances:,} utterances.", as_json)
     return FAILED if found.unreadable else DONE
 
 
@@ -140,7 +142,7 @@ def embed(
         device=device,
         progress=progress,
     )
-    _show(found, "Saved {frames:,} frames of {utterances:,} utterances.", as_json)
+    show(found, "Saved {frames:,} frames of {utterances:,} utterances.", as_json)
     return FAILED if found.unreadable else DONE
 
 
@@ -160,7 +162,7 @@ def train_quantizer(
     found = distill.train_quantizer(
         embeddings, output, num_bytes=num_bytes, seed=seed, device=device, progress=progress
     )
-    _show(found, "Quantizer {quantizer_id} has a held-out error of {held_out_error:.3f}.", as_json)
+    show(found, "Quantizer {quantizer_id} has a held-out error of {held_out_error:.3f}.", as_json)
 
 
 @distill.command()

@@ -1,17 +1,16 @@
 """Checking a teacher by how well it transcribes."""
 
-import logging
-import re
 from dataclasses import dataclass
 
 from vocable.distill.corpus import Corpus, Inputs
-from vocable.distill.teaching import Progress, batches, no_progress, on_device, require_extra
+from vocable.distill.stages import Progress, no_progress, on_device, require_extra, warn
+from vocable.distill.utterances import hear_batches
+from vocable.distill.wording import words
 from vocable.errors import InputError
 from vocable.models.networks import choose_device
 from vocable.models.teacher import Teacher, describe_teacher
 
 _POOR = 0.3
-_NOT_A_WORD = re.compile(r"[^\w']+")
 
 
 @dataclass(frozen=True)
@@ -39,19 +38,19 @@ def check_teacher(
         raise InputError("The input has no transcripts to check the teacher against.")
     if not (info := describe_teacher(teacher, None)).has_ctc:
         raise InputError(f"{info.name} has no CTC head, so it cannot be checked. It can teach.")
-    texts, heard, log = list[str](), list[str](), logging.getLogger("vocable")
+    texts, heard = list[str](), list[str]()
     with on_device(), progress("Checking the teacher", len(sample)) as show:
         model = Teacher(info, place, whole=True)
-        for good, bad in batches(model, sample, len(sample)):
+        for good, bad in hear_batches(sample, model.batch_s, len(sample)):
             for utterance, error in bad:
-                log.warning(f"{utterance.id!r} is left out: {error}")
+                warn(f"{utterance.id!r} is left out: {error}")
             texts += [_words(utterance.text or "") for utterance, _ in good]
             heard += map(_words, model.transcribe([one.wave for _, one in good]))
             show(len(texts))
     if not any(texts):
         raise InputError("No utterance with words could be read.")
     if (rate := jiwer.wer(texts, heard)) > _POOR:
-        log.warning(
+        warn(
             f"The teacher gets {rate:.0%} of the words wrong. One that does not know the language "
             "can make a student worse."
         )
@@ -59,4 +58,4 @@ def check_teacher(
 
 
 def _words(text: str) -> str:
-    return _NOT_A_WORD.sub(" ", text.replace("’", "'").casefold()).strip()
+    return " ".join(words(text))

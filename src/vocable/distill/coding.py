@@ -11,9 +11,9 @@ import torch
 
 from vocable.distill.corpus import Corpus
 from vocable.distill.origin import Origin, read_card
+from vocable.distill.stages import Progress, on_device
 from vocable.distill.storage import FRAME_S, CodeShard, names_written, write_manifests
-from vocable.distill.teaching import Batch, Progress, batches, on_device
-from vocable.distill.utterances import Heard, Utterance
+from vocable.distill.utterances import Batch, Heard, Utterance, hear_batches
 from vocable.errors import InputError
 from vocable.jobs.ahead import ahead
 from vocable.jobs.run import run_job
@@ -102,7 +102,7 @@ class Coding:
         return Task(utterance.id, utterance.place, utterance.digest, "", num_bytes)
 
     def perform(self, utterances: Iterator[Utterance], share: int) -> Generator[Result, None, None]:
-        with on_device(), closing(batches(self.teacher, utterances, share)) as read:
+        with on_device(), closing(hear_batches(utterances, self.teacher.batch_s, share)) as read:
             # The device works on one batch while the next is read and the last is stored.
             for results in ahead(map(self._start, read), int(self._device.type == "cuda")):
                 yield from results

@@ -46,6 +46,9 @@ class Corpus:
     def outline(self) -> Iterator[Utterance]:
         return (make() for make in self._makers())
 
+    def count(self) -> int:
+        return sum(1 for _ in self._makers())
+
     def select(self, indices: Iterable[int]) -> Iterator[Utterance]:
         makers, place = self._makers(), 0
         for index in indices:

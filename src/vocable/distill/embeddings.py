@@ -1,6 +1,5 @@
 """A sample of the teacher's embeddings: an HDF5 file with a float16 array for each utterance."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +10,8 @@ import numpy as np
 
 from vocable.distill.corpus import Corpus, Inputs, Location, shuffled
 from vocable.distill.origin import Origin
-from vocable.distill.teaching import Progress, batches, no_progress, on_device, require_extra
+from vocable.distill.stages import Progress, no_progress, on_device, require_extra, warn
+from vocable.distill.utterances import hear_batches
 from vocable.errors import InputError, VocableError
 from vocable.files import check_writable, replacing
 from vocable.models.networks import choose_device
@@ -55,7 +55,7 @@ def embed(
     ):
         model = Teacher(info, place)
         file.attrs.update(Origin.of(info).facts())
-        for good, bad in batches(model, sample, len(sample)):
+        for good, bad in hear_batches(sample, model.batch_s, len(sample)):
             problems = [(utterance, str(error)) for utterance, error in bad]
             found = model.embed([heard.wave for _, heard in good])
             for (utterance, _), frames in zip(good, found, strict=True):
@@ -67,7 +67,7 @@ def embed(
                 else:
                     problems.append((utterance, "Its embeddings overflow 16 bits."))
             for utterance, reason in problems:
-                logging.getLogger("vocable").warning(f"{utterance.id!r} is left out: {reason}")
+                warn(f"{utterance.id!r} is left out: {reason}")
             show(len(lengths))
         if not lengths:
             raise InputError("The input has no training utterance that can be read.")

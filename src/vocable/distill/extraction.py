@@ -1,13 +1,12 @@
 """From speech to codes: with a given quantizer, or with every stage before it too."""
 
-import logging
 from pathlib import Path
 
 from vocable.distill.checking import check_teacher
 from vocable.distill.coding import Coding
 from vocable.distill.corpus import Corpus, Inputs, Location
 from vocable.distill.embeddings import embed, read_origin
-from vocable.distill.teaching import Progress, no_progress, require_extra
+from vocable.distill.stages import Progress, no_progress, note, require_extra
 from vocable.distill.training import check_size, train_quantizer
 from vocable.errors import InputError
 from vocable.jobs.tasks import Summary
@@ -69,7 +68,7 @@ def codes(
             found = check_teacher(
                 inputs, teacher=teacher, utterances=count, device=device, progress=progress
             )
-            _note(f"The teacher's word error rate is {found.word_error_rate:.1%}.")
+            note(f"The teacher's word error rate is {found.word_error_rate:.1%}.")
         embed(
             inputs,
             embeddings,
@@ -94,12 +93,8 @@ def codes(
                 device=device,
                 progress=progress,
             )
-            _note(f"The quantizer's held-out error is {trained.held_out_error:.3f}.")
+            note(f"The quantizer's held-out error is {trained.held_out_error:.3f}.")
         if (found := coding.quantizer.num_bytes) != num_bytes:
             raise InputError(f"{str(quantizer)!r} gives {found} bytes a frame, not {num_bytes}.")
 
     return coding.run(folder, progress, prepare)
-
-
-def _note(message: str) -> None:
-    logging.getLogger("vocable.distill").info(message)

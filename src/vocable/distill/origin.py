@@ -26,8 +26,7 @@ class Origin(NamedTuple):
     @classmethod
     def read(cls, facts: Mapping[str, Any], path: Path) -> "Origin | None":
         """None for another program's file."""
-        if facts.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-            raise InputError(f"{str(path)!r} needs a newer Vocable.")
+        check_version(facts, path)
         if not all(name in facts for name in cls._fields):
             return None
         return cls(str(facts["teacher"]), str(facts["teacher_id"]), int(facts["layer"]))
@@ -44,6 +43,11 @@ class Origin(NamedTuple):
                 f"not layer {info.layer} of {info.name} ({info.identity})."
             )
         return info
+
+
+def check_version(facts: Mapping[str, Any], path: Path) -> None:
+    if facts.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise InputError(f"{str(path)!r} needs a newer Vocable.")
 
 
 def card_path(quantizer: Path) -> Path:

@@ -11,7 +11,7 @@ import torch
 from vocable.distill.corpus import Location
 from vocable.distill.embeddings import read_embeddings, read_origin
 from vocable.distill.origin import FORMAT_VERSION, card_path
-from vocable.distill.teaching import Progress, no_progress, on_device, require_extra
+from vocable.distill.stages import Progress, no_progress, on_device, require_extra
 from vocable.errors import InputError, VocableError
 from vocable.files import check_writable, replacing
 from vocable.models.networks import choose_device

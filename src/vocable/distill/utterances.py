@@ -4,8 +4,8 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Generator, Iterable
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -19,11 +19,12 @@ from vocable.jobs.ahead import on_threads
 
 RATE = 16_000
 MIN_S, MAX_S = 0.025, 600  # the shortest is one frame
+MAX_RECORDING_S = 6 * 3600
 Cut = dict[str, Any]
 
-_MAX_RECORDING_S = 6 * 3600
 _SLACK_S = 0.1  # by which a file may fall short of its cut, as lossy codecs do
 _READERS = 8
+_USUAL_S = 10  # of an utterance
 
 
 class Utterance(NamedTuple):
@@ -61,6 +62,30 @@ class Heard(NamedTuple):
     cut: Cut
 
 
+Batch = tuple[list[tuple[Utterance, Heard]], list[tuple[Utterance, InputError]]]
+
+
+def hear_batches(
+    utterances: Iterable[Utterance], seconds: float, most: int
+) -> Generator[Batch, None, None]:
+    """What was heard, and what could not be. About `most` utterances are held at once."""
+    most = max(1, most // 3)
+    batch: Batch = [], []
+    held_s, depth = 0.0, min(most, 1 + int(seconds / _USUAL_S))
+    with closing(hear_all(utterances, depth)) as found:
+        for utterance, heard in found:
+            if isinstance(heard, InputError):
+                batch[1].append((utterance, heard))
+            else:
+                batch[0].append((utterance, heard))
+                held_s += len(heard.wave) / RATE
+            if held_s >= seconds or len(batch[0]) + len(batch[1]) >= most:
+                yield batch
+                batch, held_s = ([], []), 0.0
+    if any(batch):
+        yield batch
+
+
 def hear_all(
     utterances: Iterable[Utterance], depth: int
 ) -> Generator[tuple[Utterance, Heard | InputError], None, None]:
@@ -77,19 +102,45 @@ def hear(utterance: Utterance) -> Heard:
     """The samples that Lhotse would load. Of a plain file, that is the first channel."""
     if utterance.cut is None:
         channels, rate = decode_channels(utterance.path, MAX_S)
-        cut = _describe(utterance, len(channels), channels.shape[1], _checked_rate(rate))
+        cut = _describe(utterance, len(channels), channels.shape[1], checked_rate(rate))
         return Heard(_excerpt(channels[0], rate, utterance.speed, 0, cut["duration"]), cut)
-    try:
+    with _understanding():
         return Heard(_wave_of(utterance.cut), utterance.cut)
+
+
+def check_source(utterance: Utterance) -> None:
+    """What can be told without decoding."""
+    path = utterance.path
+    if cut := utterance.cut:
+        with _understanding():
+            path = _source_of(cut).path
+            if not all(map(math.isfinite, (cut["start"], cut["duration"]))):
+                raise ValueError("its times are not finite")
+    if not os.path.isfile(path):
+        raise InputError(f"There is no audio file {path!r}.")
+
+
+@contextmanager
+def _understanding() -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"The cut is not as Lhotse writes one ({error!r:.60}).") from error
 
 
-def _wave_of(cut: Cut) -> np.ndarray:
+class _Source(NamedTuple):
+    path: str
+    channel: int  # of the file
+    speed: float
+    gain: float
+    is_part: bool
+
+
+def _source_of(cut: Cut) -> _Source:
     if cut["type"] != "MonoCut":
-        raise InputError(f"Codes come from clean, single recordings, and this is a {cut['type']}.")
+        raise InputError(f"Only clean, single recordings are read, and this is a {cut['type']}.")
     if not (recording := cut.get("recording")):
         raise InputError("The cut has no recording, and features alone cannot be heard.")
     speed = gain = 1.0
@@ -104,10 +155,15 @@ def _wave_of(cut: Cut) -> np.ndarray:
     if source["type"] != "file":
         raise InputError(f"The recording's source is a {source['type']}; only files are read.")
     is_part = cut["duration"] < recording["duration"] - _SLACK_S
-    decode = _decode_shared if is_part else decode_channels
-    channels, rate = decode(str(source["source"]), _MAX_RECORDING_S)
-    samples = channels[source["channels"].index(cut["channel"])]
-    return _excerpt(samples, rate, speed, cut["start"], cut["duration"]) * np.float32(gain)
+    channel = source["channels"].index(cut["channel"])
+    return _Source(str(source["source"]), channel, speed, gain, is_part)
+
+
+def _wave_of(cut: Cut) -> np.ndarray:
+    path, channel, speed, gain, is_part = _source_of(cut)
+    channels, rate = (_decode_shared if is_part else decode_channels)(path, MAX_RECORDING_S)
+    wave = _excerpt(channels[channel], rate, speed, cut["start"], cut["duration"])
+    return wave * np.float32(gain)
 
 
 _decode_shared = lru_cache(2)(decode_channels)  # the cuts of a long recording are usually adjacent
@@ -119,17 +175,21 @@ def _excerpt(
     """The times are those after the change of speed."""
     if not MIN_S <= duration_s <= MAX_S:
         raise InputError(f"It lasts {duration_s:g} s, and must last {MIN_S} to {MAX_S} s.")
-    played_at, count = _checked_rate(round(rate * speed)), round(duration_s * RATE)
+    played_at, count = checked_rate(round(rate * speed)), round(duration_s * RATE)
     first = round(start_s * played_at)
     wave = resample(samples[first : first + round(duration_s * played_at)], played_at, RATE)[:count]
     if first < 0 or len(wave) < count - _SLACK_S * RATE:
         raise InputError(f"The audio file has {len(wave) / RATE:g} s of the cut's {duration_s:g}.")
+    return np.pad(check_finite(wave), (0, count - len(wave)))
+
+
+def check_finite(wave: np.ndarray) -> np.ndarray:
     if not np.isfinite(wave).all():
         raise InputError("The audio has samples that are not finite numbers.")
-    return np.pad(wave, (0, count - len(wave)))
+    return wave
 
 
-def _checked_rate(rate: int) -> int:
+def checked_rate(rate: int) -> int:
     if not MIN_RATE <= rate <= MAX_RATE:
         raise InputError(f"The audio's rate is {rate} Hz, not from {MIN_RATE} to {MAX_RATE}.")
     return rate
@@ -158,5 +218,6 @@ def _describe(utterance: Utterance, num_channels: int, num_samples: int, rate: i
     return span | {
         "supervisions": [span | {key: value for key, value in labels.items() if value}],
         "recording": recording | ({"transforms": transforms} if transforms else {}),
+        "custom": {"audio_file_bytes": os.path.getsize(utterance.path)},  # to tell stale codes by
         "type": "MonoCut",
     }

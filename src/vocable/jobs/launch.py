@@ -4,6 +4,7 @@ import os
 import queue
 import socket
 import subprocess
+import sys
 import threading
 from collections.abc import Mapping, Sequence
 
@@ -12,6 +13,7 @@ from torch.distributed import TCPStore
 from vocable.errors import VocableError
 
 _HOST = "127.0.0.1"
+_IS_LINUX = sys.platform == "linux"
 
 
 def host_store() -> TCPStore:
@@ -34,6 +36,7 @@ def launch(command: Sequence[str], size: int) -> int:
     shared = {
         "OMP_NUM_THREADS": str(max(1, min(4, (os.cpu_count() or 1) // size))),
         "TORCH_CPP_LOG_LEVEL": "ERROR",  # or a lost store is told of in pages of C++ frames
+        **({"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"} if _IS_LINUX else {}),
         **os.environ,
         "MASTER_ADDR": _HOST,
         "MASTER_PORT": str(store.port),

@@ -38,7 +38,7 @@ class Team:
     process that says it or to the run that it is about."""
 
     def __init__(self) -> None:
-        self._store, self.rank, self.size = _meet()
+        self._store, self.rank, self.size = meet()
         self._token = secrets.token_hex(8)
         self._briefing: dict[str, Any] | None = None
         self._ended, self._lost = False, False
@@ -165,7 +165,7 @@ class Team:
             self._lost = True
 
 
-def _meet() -> tuple[distributed.Store, int, int]:
+def meet() -> tuple[distributed.Store, int, int]:
     if not is_worker():
         return distributed.HashStore(), 0, 1
     try:

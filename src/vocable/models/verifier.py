@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vocable.audio.features import SPEAKER_RATE, speaker_fbank
+from vocable.audio.features import SPEAKER_RATE, kaldi_fbank
 from vocable.audio.pauses import cut_at_pauses
 from vocable.errors import ModelNameError
 from vocable.models.checkpoint.folder import MINI, SPEAKER_MODEL
@@ -49,7 +49,7 @@ def _unit(vector: Tensor) -> Tensor:
 
 def _campplus(folder: Path, device: torch.device) -> Callable[[np.ndarray], Tensor]:
     model, _ = load_speaker_model(folder / SPEAKER_MODEL, device, take_over=device.type != "cpu")
-    return lambda wave: model.embed(speaker_fbank([torch.from_numpy(wave).to(device)]))[0]
+    return lambda wave: model.embed(kaldi_fbank([torch.from_numpy(wave).to(device)]))[0]
 
 
 def _wavlm(name: str, device: torch.device) -> Callable[[np.ndarray], Tensor]:

@@ -3,7 +3,7 @@ from collections import Counter
 import onnx
 import torch
 
-from vocable.audio.features import speaker_fbank
+from vocable.audio.features import kaldi_fbank
 from vocable.models.voice.campplus_weights import generate_campplus, read_campplus
 from vocable.models.voice.onnx_file import OnnxFile
 from vocable.models.voice.probe import probe_waves
@@ -45,7 +45,7 @@ def test_nan_stays_in_its_own_item(campplus_path, device):
 
 
 def test_generated_weights_give_distinct_vectors_near_one(device):
-    fbanks = speaker_fbank([wave.to(device) for wave in probe_waves()[:2]])
+    fbanks = kaldi_fbank([wave.to(device) for wave in probe_waves()[:2]])
     first, second = generate_campplus(device).embed(fbanks)
     assert 0.3 < first.std() < 3
     assert (first - second).std() > 0.01

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from tests.support.paths import MINI, ROOT
-from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
+from vocable.audio.features import kaldi_fbank, prompt_mel, tokenizer_mel
 from vocable.audio.resample import resample
 from vocable.errors import InputError
 from vocable.models.voice import encoder as encoder_module
@@ -50,7 +50,7 @@ def test_tokens_and_mel_are_trimmed_but_the_speaker_hears_everything(extra_sampl
     assert (voice.tokens.dtype, voice.mel.dtype, voice.speaker.dtype) == ("i4", "f4", "f4")
     np.testing.assert_array_equal(voice.tokens, encoder.tokenize([wave16])[0][:30])
     np.testing.assert_array_equal(voice.mel, prompt_mel([torch.tensor(wave24)], 8000.0)[0][:60])
-    (speaker,) = encoder.speaker_model.embed(speaker_fbank([torch.tensor(wave16)]))
+    (speaker,) = encoder.speaker_model.embed(kaldi_fbank([torch.tensor(wave16)]))
     np.testing.assert_array_equal(voice.speaker, speaker)
 
 

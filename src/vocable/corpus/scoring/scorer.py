@@ -8,12 +8,12 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from vocable.corpus.scoring.alignment import Counts, Stretch, align, count
 from vocable.corpus.scoring.entries import Corpus, Entry
 from vocable.corpus.scoring.sounds import read_prompt, read_speech
 from vocable.corpus.scoring.wording import languages_of, read_aloud, units
 from vocable.errors import InputError
 from vocable.jobs.ahead import on_threads
+from vocable.text.alignment import Counts, Stretch, align, count
 from vocable.text.language import language_code
 
 _RATE = 16_000

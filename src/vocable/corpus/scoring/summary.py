@@ -4,9 +4,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from vocable.corpus.scoring.alignment import Counts
 from vocable.corpus.scoring.scorer import Score
 from vocable.corpus.scoring.wording import unit_of
+from vocable.text.alignment import Counts
 
 FORMAT_VERSION = 1
 SEED_WHISPER = "openai/whisper-large-v3"

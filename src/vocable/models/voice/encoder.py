@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vocable.audio.features import prompt_mel, speaker_fbank, tokenizer_mel
+from vocable.audio.features import kaldi_fbank, prompt_mel, tokenizer_mel
 from vocable.errors import InputError
 from vocable.models.checkpoint.parts import Checkpoint, FrontEnd
 from vocable.models.voice.batching import in_batches
@@ -78,7 +78,7 @@ class VoiceEncoder:
         return in_batches(self._embed, waves16, len, _BATCH_SAMPLES)
 
     def _embed(self, waves16: list[np.ndarray]) -> list[np.ndarray]:
-        return _read_back(self.speaker_model.embed(speaker_fbank(_upload(waves16, self._device))))
+        return _read_back(self.speaker_model.embed(kaldi_fbank(_upload(waves16, self._device))))
 
     def _encode(self, clips: list[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
         waves = _upload([wave for clip in clips for wave in clip], self._device)
@@ -86,7 +86,7 @@ class VoiceEncoder:
         # The tokenizer's large kernels go first, to run while the host launches CAM++'s small ones.
         all_tokens = self.speech_tokenizer.tokens(tokenizer_mel(waves16))
         mels = prompt_mel(waves24, self._mel_max_hz)
-        speakers = self.speaker_model.embed(speaker_fbank(waves16))
+        speakers = self.speaker_model.embed(kaldi_fbank(waves16))
         parts = []
         for tokens, mel, speaker in zip(all_tokens, mels, speakers, strict=True):
             count = min(len(tokens), len(mel) // FRAMES_PER_TOKEN)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from vocable.audio.features import speaker_fbank, tokenizer_mel
+from vocable.audio.features import kaldi_fbank, tokenizer_mel
 from vocable.models.voice.campplus import CamPlusPlus
 from vocable.models.voice.runtime import OnnxSpeakerModel, OnnxSpeechTokenizer
 from vocable.models.voice.speech_tokenizer import NUM_DIGITS, SpeechTokenizer, digits
@@ -31,7 +31,7 @@ def tokenizers_match(module: SpeechTokenizer, reference: OnnxSpeechTokenizer) ->
 
 
 def speaker_models_match(module: CamPlusPlus, reference: OnnxSpeakerModel) -> bool:
-    fbanks = speaker_fbank(probe_waves())
+    fbanks = kaldi_fbank(probe_waves())
     vectors = torch.stack(module.embed([fbank.to(module.device) for fbank in fbanks])).cpu()
     expected = torch.stack(reference.embed(fbanks))
     error = (vectors - expected).norm(dim=1) / expected.norm(dim=1)

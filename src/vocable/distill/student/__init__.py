@@ -1,0 +1,1 @@
+"""Training a small recogniser against transcripts and codes, and using it."""

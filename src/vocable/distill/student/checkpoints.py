@@ -1,0 +1,72 @@
+"""A run's files: tensors with one JSON record, which load without running any code."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from filelock import FileLock, Timeout
+from torch import Tensor
+
+from vocable.errors import InputError, ModelError, VocableError
+from vocable.files import remove_stray_scratch_files, replacing
+from vocable.models.checkpoint.stored import Stored, read_safetensors
+
+FORMAT_VERSION = 1
+LATEST = "checkpoint.safetensors"
+_EPOCH = re.compile(r"epoch-([1-9][0-9]*)\.safetensors")
+_RECORD = "vocable_student"
+_LOCK_WAIT_S = 10  # the readers of a run that was just killed take a moment to end
+
+
+def epoch_path(folder: Path, epoch: int) -> Path:
+    return folder / f"epoch-{epoch}.safetensors"
+
+
+def epochs_in(folder: Path) -> list[int]:
+    return sorted(int(match[1]) for match in map(_EPOCH.fullmatch, os.listdir(folder)) if match)
+
+
+def write(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
+    record = json.dumps({"format_version": FORMAT_VERSION, **facts})
+    content = safetensors.torch.save(dict(tensors), {_RECORD: record})
+    try:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+    except OSError as error:
+        raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+
+
+def read(path: Path) -> tuple[Stored, dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            facts = json.loads((file.metadata() or {})[_RECORD])
+        version = facts["format_version"]
+    except (safetensors.SafetensorError, OSError, ValueError, LookupError, TypeError) as error:
+        raise ModelError(f"{path} is damaged, or was not written by 'distill train'.") from error
+    if version != FORMAT_VERSION:
+        raise ModelError(f"{path} needs a newer Vocable.")
+    return read_safetensors(path), facts
+
+
+@contextmanager
+def holding(folder: Path) -> Iterator[None]:
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(_LOCK_WAIT_S)
+    except Timeout:
+        raise InputError(f"Another run is training in {str(folder)!r}.") from None
+    except OSError as error:
+        raise InputError(f"Cannot use {str(folder)!r} for output: {error.strerror}.") from error
+    try:
+        remove_stray_scratch_files(folder)
+        yield
+    finally:
+        lock.release()

@@ -1,0 +1,114 @@
+"""The training set, checked in full before the first step."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from typing import NamedTuple
+
+from vocable.distill.corpus import Corpus
+from vocable.distill.stages import Progress, warn
+from vocable.distill.student.codes import Codes, Kind, Store
+from vocable.distill.utterances import Utterance, check_source, hear_all
+from vocable.distill.wording import plain
+from vocable.errors import InputError
+
+SHORTEST_S, LONGEST_S = 1, 20
+_READ_AHEAD = 32
+_HEARD = ("type", "start", "duration", "channel", "recording")
+
+
+class Example(NamedTuple):
+    id: str
+    duration_s: float
+    text: str  # empty if it has no transcript, and teaches by its codes alone
+    cut: str  # as JSON, in a fifth of the memory
+    codes: Codes | None
+
+    @property
+    def utterance(self) -> Utterance:
+        return Utterance(self.id, "", "", cut=json.loads(self.cut))
+
+
+def read_examples(
+    corpus: Corpus, with_codes: bool, progress: Progress
+) -> tuple[list[Example], Kind | None]:
+    examples, kind = list[Example](), None
+    left_out, num_bad, first_bad = Counter[str](), 0, ""
+    with closing(Store()) as store, progress("Checking the input", corpus.count()) as show:
+        for number, utterance in enumerate(_cuts(corpus, with_codes)):
+            show(number)
+            cut, text, codes = utterance.cut, plain(utterance.text or ""), None
+            assert cut
+            try:
+                check_source(utterance)
+                if not SHORTEST_S <= cut["duration"] <= LONGEST_S:
+                    left_out[f"are not {SHORTEST_S} to {LONGEST_S} s long"] += 1
+                    continue
+                if with_codes:
+                    codes, kind = _find_codes(store, utterance, kind)
+                elif not text:
+                    left_out["have no transcript"] += 1
+                    continue
+            except InputError as error:
+                num_bad += 1
+                first_bad = first_bad or f"{utterance.id!r} ({utterance.place}): {error}"
+                continue
+            heard = json.dumps({key: cut[key] for key in _HEARD}, separators=(",", ":"))
+            examples.append(Example(utterance.id, cut["duration"], text, heard, codes))
+    if num_bad:
+        total = num_bad + len(examples)
+        raise InputError(f"{num_bad:,} of {total:,} cuts cannot be used. The first is {first_bad}")
+    reasons = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+    if not any(example.text for example in examples):
+        raise InputError(f"No utterance with a transcript can be trained on. {reasons}".strip())
+    if reasons:
+        warn(f"Some utterances are left out: {reasons}.")
+    return examples, kind
+
+
+def digest(examples: list[Example]) -> str:
+    """It survives moving the files. It is stored, so the formula must never change."""
+    found = hashlib.sha256()
+    for example in examples:
+        found.update(json.dumps([example.id, example.duration_s, example.text]).encode())
+    return found.hexdigest()[:16]
+
+
+def _cuts(corpus: Corpus, with_codes: bool) -> Iterator[Utterance]:
+    """Plain files are decoded to learn their length."""
+    files = []
+    for utterance in corpus.outline():
+        if utterance.cut:
+            yield utterance
+        elif with_codes:
+            raise InputError(
+                "Plain audio has no codes. Train on the folder that 'vocable distill codes' makes "
+                "of it, or give --codebook-loss-scale 0."
+            )
+        elif utterance.coded:
+            files.append(utterance)
+    with closing(hear_all(files, _READ_AHEAD)) as readings:
+        for utterance, heard in readings:
+            if isinstance(heard, InputError):
+                warn(f"{utterance.id!r} is left out: {heard}")
+            else:
+                yield utterance._replace(cut=heard.cut)
+
+
+def _find_codes(store: Store, utterance: Utterance, usual: Kind | None) -> tuple[Codes, Kind]:
+    assert utterance.cut
+    try:
+        codes, kind = store.find(utterance.cut)
+    except InputError as error:
+        raise InputError(
+            f"It has {error}. Make them with 'vocable distill codes', or give "
+            "--codebook-loss-scale 0."
+        ) from error
+    if usual and kind != usual:
+        raise InputError(
+            f"It has mismatched codes: {kind.num_bytes} bytes from the quantizer "
+            f"{kind.quantizer_id}, after {usual.num_bytes} from {usual.quantizer_id}."
+        )
+    return codes, kind

@@ -1,0 +1,143 @@
+"""Reading and augmenting batches, in other processes if need be."""
+
+import os
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import closing
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.data import DataLoader, Dataset
+
+from vocable.distill.corpus import Corpus, Inputs
+from vocable.distill.manifests import MUSAN
+from vocable.distill.stages import warn
+from vocable.distill.student import augment
+from vocable.distill.student.codes import Store
+from vocable.distill.student.examples import Example
+from vocable.distill.student.plan import Order
+from vocable.distill.student.sounds import Sounds, count_frames
+from vocable.distill.utterances import Utterance, check_source, hear
+from vocable.errors import InputError, VocableError
+from vocable.models.transducer.codebook_loss import PADDING
+from vocable.models.transducer.conformer import BINS
+
+_MOST_READERS = 8
+
+
+class Batch(NamedTuple):
+    sounds: Sounds
+    kept_frames: Tensor  # bool [batch, frames]
+    kept_bins: Tensor  # bool [batch, 80]
+    labels: Tensor  # [batch, labels]
+    num_labels: Tensor
+    codes: Tensor | None  # [batch, frames, bytes]
+    seed: int  # for dropout
+
+
+def find_noises(noise: Inputs | bool, corpus: Corpus) -> list[Utterance]:
+    """True asks for the MUSAN cuts beside the input, if there are any."""
+    given = corpus.companions.get(MUSAN) if noise is True else noise
+    noises = list(Corpus(given).outline()) if given else []
+    for one in noises:
+        try:
+            check_source(one)
+        except InputError as error:
+            raise InputError(
+                f"The noise {one.id!r} ({one.place}) cannot be used: {error} "
+                "Give another with --noise, or --no-noise."
+            ) from error
+    return noises
+
+
+class _Row(NamedTuple):
+    example: Example
+    labels: list[int]
+    noise: Utterance | None
+
+
+_Request = tuple[list[_Row], np.random.Generator]
+
+
+class Loader(NamedTuple):
+    examples: Sequence[Example]
+    pieces: Tokenizer
+    noises: Sequence[Utterance]
+    spec_augment: bool
+    num_workers: int | None
+
+    def batches(
+        self, orders: Iterable[Order], device: torch.device
+    ) -> Generator[Batch, None, None]:
+        """Readers are sent their rows, so that none holds the whole training set."""
+        is_cuda, told = device.type == "cuda", set[str]()
+        if (num_workers := self.num_workers) is None:
+            share = (os.cpu_count() or 1) // max(1, torch.cuda.device_count())
+            num_workers = min(_MOST_READERS, share) if is_cuda else 0
+        for batch, problems in DataLoader(
+            _Reader(self.spec_augment),
+            batch_size=None,
+            sampler=map(self._request, orders),
+            num_workers=num_workers,
+            pin_memory=is_cuda,
+            collate_fn=tuple,
+        ):
+            for problem in sorted(set(problems) - told):
+                warn(problem)
+            told.update(problems)
+            if batch is None:
+                raise VocableError("No utterance of a whole batch can be read, so training stops.")
+            yield batch
+
+    def _request(self, order: Order) -> _Request:
+        random, rows = np.random.default_rng(order.seed), []
+        for example in (self.examples[row] for row in order.rows):
+            is_noisy = self.noises and random.random() < augment.NOISY_SHARE
+            noise = self.noises[int(random.integers(len(self.noises)))] if is_noisy else None
+            rows.append(_Row(example, self.pieces.encode(example.text).ids, noise))
+        return rows, random
+
+
+class _Reader(Dataset[tuple[Batch | None, list[str]]]):
+    def __init__(self, spec_augment: bool) -> None:
+        self._spec_augment = spec_augment
+
+    def __getitem__(self, request: _Request) -> tuple[Batch | None, list[str]]:
+        rows, random = request
+        waves, labels, codes, problems = [], [], [], []
+        with closing(Store()) as store:
+            for example, pieces, noise in rows:
+                try:
+                    wave = hear(example.utterance).wave
+                    if example.codes:
+                        codes.append(torch.from_numpy(store.read(example.codes)).short())
+                except InputError as error:
+                    problems.append(f"{example.id!r} is left out: {error}")
+                    continue
+                if noise:
+                    try:
+                        wave = augment.with_noise(wave, hear(noise).wave, random)
+                    except InputError as error:
+                        problems.append(f"The noise {noise.id!r} is left out: {error}")
+                waves.append(wave)
+                labels.append(torch.tensor(pieces, dtype=torch.int64))
+        if not waves:
+            return None, problems
+        sounds = Sounds.of(waves)
+        frames = np.ones((len(waves), count_frames(max(sounds.sizes))), bool)
+        bins = np.ones((len(waves), BINS), bool)
+        for row, size in enumerate(sounds.sizes if self._spec_augment else ()):
+            augment.mask(frames[row, : count_frames(size)], bins[row], random)
+        batch = Batch(
+            sounds,
+            torch.from_numpy(frames),
+            torch.from_numpy(bins),
+            pad_sequence(labels, batch_first=True),
+            torch.tensor([len(row) for row in labels]),
+            pad_sequence(codes, batch_first=True, padding_value=PADDING) if codes else None,
+            int(random.integers(2**63)),
+        )
+        return batch, problems

@@ -1,0 +1,119 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import islice, takewhile, tee
+
+import torch
+
+from vocable.distill.stages import Progress, note, warn
+from vocable.distill.student import workers
+from vocable.distill.student.archive import Archive
+from vocable.distill.student.decoding import error_rate, score
+from vocable.distill.student.learner import Learner
+from vocable.distill.student.loading import Batch, Loader
+from vocable.distill.student.monitor import Monitor
+from vocable.distill.student.plan import Plan, Position, Step
+from vocable.distill.student.recogniser import Recogniser
+from vocable.distill.utterances import Utterance
+
+_RECORD_STEPS = 20
+
+
+@dataclass(frozen=True)
+class StudentTrained:
+    epochs: int
+    steps: int
+    parameters: int
+    losses: dict[str, float]  # over the last few steps; empty if there was nothing to do
+    audio_x: float | None  # seconds of audio for each second
+
+
+@dataclass
+class Loop:
+    plan: Plan
+    loader: Loader
+    learner: Learner
+    recogniser: Recogniser
+    archive: Archive
+    held_out: Sequence[Utterance]
+
+    def run(
+        self, epochs: float, steps: float, save_every_s: float, progress: Progress
+    ) -> StudentTrained | None:
+        def is_due(position: Position) -> bool:
+            return position.epochs < epochs and position.steps < steps
+
+        start = position = self.archive.position
+        is_leader, num_steps = workers.rank_and_size()[0] == 0, self._count(start, epochs, steps)
+        sums, audio_s, saved_at = torch.zeros(()), 0.0, time.monotonic()
+        with ExitStack() as stack:
+            show = stack.enter_context(progress("Training", max(1, num_steps)))
+            if is_leader:
+                monitor = stack.enter_context(closing(Monitor(self.archive.folder, start)))
+                self._announce(start, num_steps)
+            due = takewhile(lambda step: is_due(step.before), self.plan.steps(start))
+            for step, batches in self._with_batches(due, stack):
+                step_s = sum(float(self.plan.durations[order.rows].sum()) for order in step.orders)
+                sums = sums + self.learner.learn(batches, step_s, step.before)
+                position, audio_s = step.after, audio_s + step_s
+                is_end = not position.batches or not is_due(position)
+                if is_end or position.steps % _RECORD_STEPS == 0:
+                    self.learner.check()
+                    sums = workers.add_up(sums)
+                    if is_leader:
+                        rate = self.learner.size.rate_at(step.before.steps, step.before.epochs)
+                        monitor.record(position, sums, audio_s, rate)
+                    sums, audio_s = torch.zeros(()), 0.0
+                if is_leader and is_end:  # first, so that no checkpoint is ahead of the epochs
+                    self.archive.save_epoch(self.recogniser, position.epoch)
+                if is_leader and (is_end or time.monotonic() >= saved_at + save_every_s):
+                    self.archive.save(self.learner, self.recogniser, position)
+                    saved_at = time.monotonic()
+                if is_leader and is_end and (found := self._dev_error_rate()) is not None:
+                    monitor.record_dev(position, found)
+                show(min(position.steps - start.steps, num_steps))
+        if not is_leader:
+            return None
+        size = sum(weight.numel() for weight in self.recogniser.network.parameters())
+        return StudentTrained(position.epoch, position.steps, size, monitor.losses, monitor.audio_x)
+
+    def _with_batches(
+        self, steps: Iterator[Step], stack: ExitStack
+    ) -> Iterator[tuple[Step, list[Batch]]]:
+        (rank, size), (steps, ahead) = workers.rank_and_size(), tee(steps)
+        orders = (order for step in ahead for order in step.orders[rank::size])
+        batches = stack.enter_context(closing(self.loader.batches(orders, self.learner.device)))
+        return ((step, list(islice(batches, len(step.orders) // size))) for step in steps)
+
+    def _count(self, start: Position, epochs: float, steps: float) -> int:
+        """About how many steps are left. Epochs differ a little."""
+        num_batches, group = len(self.plan.batches(start.epochs)), self.plan.batches_per_step
+        by_epochs = (epochs - start.epochs) * math.ceil(
+            num_batches / group
+        ) - start.batches // group
+        return int(max(0, min(by_epochs, steps - start.steps)))
+
+    def _announce(self, start: Position, num_steps: int) -> None:
+        hours, noises = self.plan.durations.sum() / 3600, len(self.loader.noises)
+        going_on = f", from step {start.steps:,}" if start.steps else ""
+        note(
+            f"About {num_steps:,} steps on {len(self.plan.durations):,} utterances ({hours:.2f} h)"
+            f" with {noises or 'no'} noises{going_on}."
+        )
+        if (total := start.steps + num_steps) < (needed := 3 * self.learner.size.warm_steps):
+            warn(
+                f"A student of this size needs at least {needed:,} steps to recognise anything, "
+                f"and this run ends after about {total:,}."
+            )
+
+    def _dev_error_rate(self) -> float | None:
+        if not self.held_out:
+            return None
+        self.recogniser.network.eval()
+        rows = list(score(self.recogniser, self.held_out, 1))
+        self.recogniser.network.train()
+        return error_rate(rows) if rows else None

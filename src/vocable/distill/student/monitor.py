@@ -1,0 +1,65 @@
+"""Telling how training goes: TensorBoard curves, and a line now and then."""
+
+import time
+from pathlib import Path
+
+from torch import Tensor
+
+from vocable.distill.stages import note
+from vocable.distill.student.plan import Position
+from vocable.models.transducer.codebook_loss import CHANCE
+
+_TELL_EVERY_S = 30
+
+
+class Monitor:
+    def __init__(self, folder: Path, position: Position) -> None:
+        from torch.utils.tensorboard import SummaryWriter
+
+        # What a killed run recorded after its last checkpoint is hidden.
+        self._curves = SummaryWriter(str(folder / "tensorboard"), purge_step=position.steps + 1)
+        against_chance = ["Multiline", ["loss/codebook", "loss/codebook_chance"]]
+        self._curves.add_custom_scalars({"Distillation": {"Codebook loss": against_chance}})
+        self._recorded_at = self._told_at = time.perf_counter()
+        self._spans: list[tuple[float, float]] = []
+        self.losses: dict[str, float] = {}
+
+    def close(self) -> None:
+        self._curves.close()
+
+    @property
+    def audio_x(self) -> float | None:
+        """Seconds of audio for each second, without the first record's, which warms up."""
+        spans = self._spans[1:] or self._spans
+        return sum(s for s, _ in spans) / sum(s for _, s in spans) if spans else None
+
+    def record(self, position: Position, sums: Tensor, audio_s: float, rate: float) -> None:
+        """The sums of all workers since the last record."""
+        simple, pruned, codebook, labelled_steps, codes = sums.tolist()
+        if labelled_steps:
+            self.losses |= {"simple": simple / labelled_steps, "pruned": pruned / labelled_steps}
+        if codes:
+            self.losses |= {"codebook": codebook / codes, "codebook_chance": CHANCE}
+        now = time.perf_counter()
+        self._spans.append((audio_s, now - self._recorded_at))
+        speed, self._recorded_at = audio_s / self._spans[-1][1], now
+        curves = {f"loss/{name}": value for name, value in self.losses.items()}
+        curves |= {"run/rate": rate, "run/epoch": position.epoch, "run/audio_x": speed}
+        for name, value in curves.items():
+            self._curves.add_scalar(name, value, position.steps)
+        if now > self._told_at + _TELL_EVERY_S:
+            self._told_at = now
+            note(f"{_where(position)}: {describe(self.losses)}; {speed:,.0f}x real time.")
+
+    def record_dev(self, position: Position, error_rate: float) -> None:
+        self._curves.add_scalar("dev/word_error_rate", error_rate, position.steps)
+        note(f"{_where(position)}: {error_rate:.2%} WER on the development set.")
+
+
+def describe(losses: dict[str, float]) -> str:
+    parts = [f"{name} loss {value:.3f}" for name, value in losses.items() if "chance" not in name]
+    return ", ".join(parts) + (f" (chance {CHANCE:.3f})" if "codebook" in losses else "")
+
+
+def _where(position: Position) -> str:
+    return f"Epoch {position.epoch}, step {position.steps:,}"

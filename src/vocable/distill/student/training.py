@@ -1,0 +1,122 @@
+"""Training a student, from its input to its folder."""
+
+import math
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from vocable.distill.corpus import Corpus, Inputs, Location
+from vocable.distill.stages import Progress, no_progress, on_device, require_extra, warn
+from vocable.distill.student import checkpoints, workers
+from vocable.distill.student.archive import Archive
+from vocable.distill.student.decoding import transcribed
+from vocable.distill.student.examples import Example, digest, read_examples
+from vocable.distill.student.learner import Learner, training_dtype
+from vocable.distill.student.loading import Loader, find_noises
+from vocable.distill.student.loop import Loop, StudentTrained
+from vocable.distill.student.objective import Objective
+from vocable.distill.student.pieces import learn_pieces
+from vocable.distill.student.plan import Plan
+from vocable.distill.student.recipe import SIZES, Recipe, check_number, check_whole
+from vocable.distill.student.recogniser import Recogniser
+from vocable.distill.student.sounds import count_frames
+from vocable.distill.utterances import RATE
+from vocable.errors import InputError
+from vocable.models.networks import choose_device, choose_dtype
+from vocable.models.transducer.conformer import subsampled
+from vocable.models.transducer.network import Transducer
+
+_USUAL_EPOCHS = 30
+
+
+def train(
+    inputs: Inputs,
+    output_dir: Location,
+    *,
+    size: str = "recipe",
+    epochs: int | None = None,
+    steps: int | None = None,
+    max_duration: float | None = None,
+    accumulate: int = 1,
+    codebook_loss_scale: float = 0.1,
+    joint: bool = False,
+    vocab_size: int = 500,
+    noise: Inputs | bool = True,
+    spec_augment: bool = True,
+    dev: Inputs | None = None,
+    seed: int = 42,
+    keep: int = 30,
+    save_every: float = 300,
+    num_workers: int | None = None,
+    device: str | None = None,
+    dtype: str | None = None,
+    progress: Progress = no_progress,
+) -> StudentTrained | None:
+    """Train until `epochs` or `steps` are done in all, going on from the folder's checkpoint.
+
+    With neither, that is 30 epochs. Under torchrun, give each worker its own `device`; only rank 0
+    gets a result.
+    """
+    require_extra()
+    recipe = Recipe(size, vocab_size, codebook_loss_scale, bool(joint), seed)
+    max_duration = SIZES[size].max_duration if max_duration is None else max_duration
+    check_number("max_duration", max_duration, 1)
+    check_number("save_every", save_every, 0)
+    counts = {"epochs": epochs, "steps": steps, "accumulate": accumulate, "keep": keep}
+    for name in (name for name, value in counts.items() if value is not None):
+        check_whole(name, counts[name], 1)
+    check_whole("num_workers", num_workers or 0, 0, 256)
+    end = epochs or (math.inf if steps else _USUAL_EPOCHS), steps or math.inf
+    place, (rank, num_ranks) = choose_device(device), workers.rank_and_size()
+    precision = training_dtype(choose_dtype(dtype), place)
+    progress = no_progress if rank else progress
+
+    folder, corpus = Path(output_dir), Corpus(inputs)
+    noises, held_out = find_noises(noise, corpus), transcribed(Corpus(dev)) if dev else []
+    with on_device("Lower --max-duration, and raise --accumulate to match."), ExitStack() as stack:
+        stack.enter_context(torch.random.fork_rng([place] if place.type == "cuda" else []))
+        stack.enter_context(torch.cuda.device(place if place.type == "cuda" else -1))
+        if rank == 0:
+            stack.enter_context(checkpoints.holding(folder))
+        archive = Archive(folder, max_duration, keep)
+        archive.confirm(asdict(recipe))
+        examples, kind = read_examples(corpus, codebook_loss_scale > 0, progress)
+        archive.confirm({"data": digest(examples), "codes": kind and list(kind)})
+
+        stack.enter_context(workers.together(place))
+        pieces = archive.pieces or learn_pieces((one.text for one in examples), vocab_size)
+        pieces = Tokenizer.from_str(workers.from_leader(pieces.to_str()))
+        examples = _speakable(examples, pieces)
+        durations = np.array([one.duration_s for one in examples], float)
+        torch.manual_seed(seed)
+        student = Transducer(SIZES[size].shape, pieces.get_vocab_size())
+        objective = Objective(student, kind and kind.num_bytes, recipe.joint)
+        learner = Learner(objective.to(place), recipe, precision, num_ranks)
+        archive.restore(learner)
+        return Loop(
+            Plan(durations, max_duration, seed, num_ranks * accumulate),
+            Loader(examples, pieces, noises, spec_augment, num_workers),
+            learner,
+            Recogniser(student, pieces, float(durations.max())),
+            archive,
+            held_out,
+        ).run(*end, save_every, progress)
+
+
+def _speakable(examples: list[Example], pieces: Tokenizer) -> list[Example]:
+    """Decoding gives at most one piece a step, so a transcript with more is wrong or useless."""
+    kept = [
+        one
+        for one in examples
+        if len(pieces.encode(one.text)) <= subsampled(count_frames(round(one.duration_s * RATE)))
+    ]
+    problem = f"{len(examples) - len(kept):,} have more than 25 pieces of text a second"
+    if not any(one.text for one in kept):
+        raise InputError(f"No utterance with a transcript can be trained on: {problem}.")
+    if len(kept) < len(examples):
+        warn(f"Some utterances are left out: {problem}.")
+    return kept

@@ -1,0 +1,1 @@
+"""The student recogniser: a Conformer transducer, its losses and its search."""
