@@ -77,7 +77,9 @@ def write_arm(codes: Path, folder: Path, arm: str, share: int) -> Path:
 def run_fold(work: Path, fold: int, device: str | None) -> None:
     """The fold's two speakers are tested. Neither the student nor the quantizer hears them."""
     known = [work / f"strings/fold-{other}" for other in FOLDS if other != fold]
-    distill.codes(known, codes := work / f"codes-{fold}", teacher=TEACHER, layer=LAYER, device=device)
+    distill.codes(
+        known, codes := work / f"codes-{fold}", teacher=TEACHER, layer=LAYER, device=device
+    )
     for share, arm in product(SHARES, ARMS):
         if (folder := work / f"{share}-{fold}-{arm}").joinpath("report.jsonl").exists():
             continue

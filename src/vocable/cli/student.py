@@ -69,7 +69,7 @@ def train(
     ] = True,
     seed: Annotated[int, _learning("N", "For the weights, batches and augmentation.")] = 42,
     max_duration: Annotated[
-        float | None, _pacing("S", "Seconds in a batch, with padding. Default: 300; if small, 30.")
+        float | None, _pacing("S", "Seconds in a batch, with padding. Default: 300; if small, 15.")
     ] = None,
     accumulate: Annotated[int, _pacing("N", "Each worker's batches in one step.")] = 1,
     save_every: Annotated[float, _pacing("S", "Seconds between checkpoints.")] = 300,

@@ -16,7 +16,7 @@ from vocable.errors import InputError, VocableError
 
 _SIMPLE_SCALE, _WEIGHT_DECAY, _LONGEST_GRADIENT = 0.5, 0.01, 5.0
 _STEPS_PER_S = 25
-_LEAST_SCALE = 2.0**-30
+_FIRST_SCALE, _LEAST_SCALE = 256, 2.0**-30  # of the loss, in float16
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
@@ -47,18 +47,20 @@ class Learner:
         # In any precision it skips a step whose gradients are not finite, without waiting.
         self.device, is_half = objective.sound_logits.weight.device, dtype == torch.float16
         self._scaler = torch.amp.GradScaler(
-            self.device.type, 4096 if is_half else 1, growth_interval=2000 if is_half else 2**30
+            self.device.type,
+            _FIRST_SCALE if is_half else 1,
+            growth_interval=2000 if is_half else 2**30,
         )
 
     def learn(self, batches: Sequence[Batch], audio_s: float, position: Position) -> Tensor:
         """Returns this worker's `Sums`. `audio_s` is that of all workers' batches."""
-        size, totals = self.size, []
+        size, guidance, totals = self.size, self.size.guidance_at(position.steps), []
         for group in self._optimizer.param_groups:
             group["lr"] = size.rate_at(position.steps, position.epochs)
         for batch in batches:
             torch.manual_seed(batch.seed)
             with self._team.no_sync() if self._team and batch is not batches[-1] else nullcontext():
-                sums = (self._team or self.objective)(batch, self._dtype)
+                sums = (self._team or self.objective)(batch, self._dtype, guidance)
                 loss = (
                     _SIMPLE_SCALE * sums.simple
                     + size.pruned_scale_at(position.steps) * sums.pruned
@@ -86,7 +88,9 @@ class Learner:
         """The names are stored."""
         self.check()
         scaler = self._scaler.state_dict()
-        tensors = {"scaler": torch.tensor([scaler["scale"], scaler["_growth_tracker"]]).double()}
+        is_half = self._dtype == torch.float16
+        kept = [scaler["scale"], scaler["_growth_tracker"]] if is_half else [_FIRST_SCALE, 0]
+        tensors = {"scaler": torch.tensor(kept).double()}
         for name, weight in self._named.items():
             moments = self._optimizer.state.get(weight) or self._no_moments(weight)
             tensors[name] = weight.detach()

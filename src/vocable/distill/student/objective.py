@@ -34,7 +34,15 @@ class Objective(nn.Module):
         self.words_logits = nn.Linear(width, student.num_pieces)
         self.codebook = CodebookLoss(width, num_bytes, joint=joint) if num_bytes else None
 
-    def forward(self, batch: Batch, dtype: torch.dtype) -> Sums:
+    @torch.no_grad()
+    def start_from(self, counts: Tensor) -> None:
+        """Begin by knowing how common each piece is, so that the encoder need not learn it."""
+        logits = (counts + 1).log()
+        for layer in self.words_logits, self.student.to_logits:
+            layer.bias.copy_(logits - logits.mean())
+        self.sound_logits.bias.zero_()
+
+    def forward(self, batch: Batch, dtype: torch.dtype, guidance: float) -> Sums:
         student, device = self.student, self.sound_logits.weight.device
         narrow = torch.autocast(device.type, dtype, enabled=dtype != torch.float32)
         features, lengths = batch.sounds.features(device)
@@ -42,7 +50,7 @@ class Objective(nn.Module):
             tensor.to(device, non_blocking=True)
             for tensor in (batch.kept_frames, batch.kept_bins, batch.labels, batch.num_labels)
         )
-        targets, is_labelled = Targets(labels, num_labels, lengths), num_labels > 0
+        targets, is_labelled = Targets(labels, num_labels, lengths, guidance), num_labels > 0
         codebook = num_codes = features.new_zeros(())
         with narrow:
             encoded, middle = student.encoder(

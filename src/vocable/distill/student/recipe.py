@@ -13,6 +13,7 @@ class Size(NamedTuple):
     max_duration: float  # the default
     rate: float
     warm_steps: int
+    guided_steps: int
     decay_steps: float
     decay_epochs: float
 
@@ -21,14 +22,17 @@ class Size(NamedTuple):
         decay = (1 + (step / self.decay_steps) ** 2) * (1 + (epoch / self.decay_epochs) ** 2)
         return self.rate * min(1, (step + 1) / self.warm_steps) * decay**-0.25
 
+    def guidance_at(self, step: int) -> float:
+        return max(0, 1 - step / self.guided_steps)
+
     def pruned_scale_at(self, step: int) -> float:
         """Windows are worthless until the simple loss has learnt to align."""
         return (0, 0.1, 1)[min(2, step // self.warm_steps)]
 
 
 SIZES = {
-    "recipe": Size(Shape(512, 12, 8, 2048, 31, 128), 300, 1e-3, 3000, 5000, 6),
-    "small": Size(Shape(144, 6, 4, 576, 15, 32), 30, 2e-3, 100, 300, math.inf),
+    "recipe": Size(Shape(512, 12, 8, 2048, 31, 128), 300, 5e-4, 3000, 6000, 5000, 6),
+    "small": Size(Shape(144, 6, 4, 576, 15, 32), 15, 1e-3, 100, 400, 300, math.inf),
 }
 
 

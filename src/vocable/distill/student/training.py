@@ -1,6 +1,7 @@
 """Training a student, from its input to its folder."""
 
 import math
+from collections import Counter
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
@@ -28,7 +29,7 @@ from vocable.distill.utterances import RATE
 from vocable.errors import InputError
 from vocable.models.networks import choose_device, choose_dtype
 from vocable.models.transducer.conformer import subsampled
-from vocable.models.transducer.network import Transducer
+from vocable.models.transducer.network import BLANK, Transducer
 
 _USUAL_EPOCHS = 30
 
@@ -66,9 +67,9 @@ def train(
     max_duration = SIZES[size].max_duration if max_duration is None else max_duration
     check_number("max_duration", max_duration, 1)
     check_number("save_every", save_every, 0)
-    counts = {"epochs": epochs, "steps": steps, "accumulate": accumulate, "keep": keep}
-    for name in (name for name, value in counts.items() if value is not None):
-        check_whole(name, counts[name], 1)
+    wholes = {"epochs": epochs, "steps": steps, "accumulate": accumulate, "keep": keep}
+    for name in (name for name, value in wholes.items() if value is not None):
+        check_whole(name, wholes[name], 1)
     check_whole("num_workers", num_workers or 0, 0, 256)
     end = epochs or (math.inf if steps else _USUAL_EPOCHS), steps or math.inf
     place, (rank, num_ranks) = choose_device(device), workers.rank_and_size()
@@ -90,11 +91,12 @@ def train(
         stack.enter_context(workers.together(place))
         pieces = archive.pieces or learn_pieces((one.text for one in examples), vocab_size)
         pieces = Tokenizer.from_str(workers.from_leader(pieces.to_str()))
-        examples = _speakable(examples, pieces)
+        examples, counts = _speakable(examples, pieces)
         durations = np.array([one.duration_s for one in examples], float)
         torch.manual_seed(seed)
         student = Transducer(SIZES[size].shape, pieces.get_vocab_size())
         objective = Objective(student, kind and kind.num_bytes, recipe.joint)
+        objective.start_from(counts)
         learner = Learner(objective.to(place), recipe, precision, num_ranks)
         archive.restore(learner)
         return Loop(
@@ -107,16 +109,21 @@ def train(
         ).run(*end, save_every, progress)
 
 
-def _speakable(examples: list[Example], pieces: Tokenizer) -> list[Example]:
-    """Decoding gives at most one piece a step, so a transcript with more is wrong or useless."""
-    kept = [
-        one
-        for one in examples
-        if len(pieces.encode(one.text)) <= subsampled(count_frames(round(one.duration_s * RATE)))
-    ]
+def _speakable(examples: list[Example], pieces: Tokenizer) -> tuple[list[Example], torch.Tensor]:
+    """Decoding gives at most one piece a step, so a transcript with more is wrong or useless.
+
+    Also returns how often each piece occurs in the rest. Every step ends in a blank.
+    """
+    kept, counts = [], Counter[int]()
+    for one in examples:
+        num_steps = subsampled(count_frames(round(one.duration_s * RATE)))
+        if len(labels := pieces.encode(one.text).ids) <= num_steps:
+            kept.append(one)
+            counts.update(labels)
+            counts[BLANK] += num_steps if labels else 0
     problem = f"{len(examples) - len(kept):,} have more than 25 pieces of text a second"
     if not any(one.text for one in kept):
         raise InputError(f"No utterance with a transcript can be trained on: {problem}.")
     if len(kept) < len(examples):
         warn(f"Some utterances are left out: {problem}.")
-    return kept
+    return kept, torch.tensor([counts[piece] for piece in range(pieces.get_vocab_size())])

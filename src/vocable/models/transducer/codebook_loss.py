@@ -69,7 +69,8 @@ class CodebookLoss(nn.Module):
         if hidden.ndim != 3 or hidden.shape[2] != self.width:
             raise InputError(f"hidden must be [batch, steps, {self.width}], not {[*hidden.shape]}.")
         num_rows, num_steps, _ = hidden.shape
-        if codes.is_floating_point() or codes.shape[::2] != (num_rows, self.num_bytes):
+        wanted = num_rows, self.num_bytes
+        if codes.is_floating_point() or (*codes.shape[:1], *codes.shape[2:]) != wanted:
             raise InputError(
                 f"codes must be integers [{num_rows}, frames, {self.num_bytes}], "
                 f"not {codes.dtype} {[*codes.shape]}."

@@ -42,6 +42,12 @@ class Conformer(nn.Module):
         self.project = nn.Linear(channels * subsampled(BINS), shape.width)
         self.norm = nn.LayerNorm(shape.width)
         self.blocks = nn.ModuleList(_Block(shape) for _ in range(shape.layers))
+        # With PyTorch's usual start, the biases drown the sound.
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear | nn.Conv1d | nn.Conv2d) and layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+            if isinstance(layer, nn.Conv2d):
+                nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, features: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         """Filterbanks [batch, frames, 80] to the last and the middle block's [batch, steps, width].
@@ -60,7 +66,8 @@ class Conformer(nn.Module):
                 x = block(x, is_real, cos, sin)
                 if number == len(self.blocks) // 2:
                     middle = x
-        return x, middle
+        # Without its mean over time, the encoder gains nothing by collapsing to a constant.
+        return x - (x * is_real[..., None]).sum(1, keepdim=True) / lengths[:, None, None], middle
 
 
 class _Block(nn.Module):

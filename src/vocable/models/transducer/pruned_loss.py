@@ -13,11 +13,14 @@ from torch import Tensor
 from vocable.models.transducer.lattice import IMPOSSIBLE, Paths, sum_paths
 from vocable.models.transducer.network import BLANK
 
+_GUIDED_SPREAD = 0.15  # of an utterance
+
 
 class Targets(NamedTuple):
     labels: Tensor  # [batch, U], padded with any piece
     num_labels: Tensor  # [batch]
     num_steps: Tensor  # [batch]
+    guidance: float = 0  # how firmly labels are drawn to an even spread over the steps, up to 1
 
 
 def simple_paths(sound: Tensor, words: Tensor, targets: Targets, words_share: float) -> Paths:
@@ -31,7 +34,7 @@ def simple_paths(sound: Tensor, words: Tensor, targets: Targets, words_share: fl
     blanks = words[..., BLANK, None] + (1 - words_share) * (sound[:, None, BLANK] - totals)
     heard = sound.take_along_dim(chosen, 1) - totals[:, :-1]
     labels = words[:, :-1].gather(2, chosen) + (1 - words_share) * heard
-    return sum_paths(blanks, labels, targets.num_labels, targets.num_steps)
+    return _guided_paths(blanks, labels, targets)
 
 
 def choose_windows(paths: Paths, targets: Targets, size: int) -> Tensor:
@@ -64,4 +67,16 @@ def pruned_paths(logits: Tensor, windows: Tensor, targets: Targets) -> Paths:
     )
     grid = moves.new_full((*windows.shape[:2], padded.shape[1], 2), IMPOSSIBLE)
     blanks, labels = grid.scatter(2, windows[..., None].expand_as(moves), moves).permute(3, 0, 2, 1)
-    return sum_paths(blanks, labels[:, :-1], targets.num_labels, targets.num_steps)
+    return _guided_paths(blanks, labels[:, :-1], targets)
+
+
+def _guided_paths(blanks: Tensor, labels: Tensor, targets: Targets) -> Paths:
+    """Left alone, a new network guesses every label in the first steps, and stays deaf."""
+    if targets.guidance:
+        places, times = (
+            (torch.arange(size, device=labels.device) + 0.5) / count.clamp(min=1)[:, None]
+            for size, count in zip(labels.shape[1:], targets[1:3], strict=True)
+        )
+        strays = (places[:, :, None] - times[:, None]) / _GUIDED_SPREAD
+        labels = labels - targets.guidance / 2 * strays.square()
+    return sum_paths(blanks, labels, targets.num_labels, targets.num_steps)
