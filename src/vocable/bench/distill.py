@@ -1,6 +1,5 @@
-"""The speed of distillation's first half: the quantizer alone, and audio files to stored codes."""
+"""The speed of distillation: the quantizer alone, audio files to stored codes, and the student."""
 
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,22 +9,19 @@ from typing import Any
 import numpy as np
 import torch
 
-from vocable.audio.decode import decode
-from vocable.audio.encode import save
-from vocable.audio.resample import resample
+from vocable.bench.clips import SOUNDS, clips, write_clips
 from vocable.bench.quantizer import quantizer_speed
+from vocable.bench.student import student_speed
 from vocable.distill.coding import Coding
 from vocable.distill.corpus import Corpus
 from vocable.distill.stages import no_progress, require_extra
 from vocable.distill.utterances import RATE
 from vocable.errors import VocableError
-from vocable.models.checkpoint.folder import MINI
 from vocable.models.networks import choose_device
 from vocable.models.quantizer import train
 from vocable.models.teacher import Teacher, describe_teacher
 
 _GPU_ROWS, _CPU_ROWS = 4096, 2
-_SOUNDS = 128  # the files are copies of this many
 _GPU_STEPS, _CPU_STEPS = 20, 1  # of training the quantizer
 
 
@@ -42,26 +38,17 @@ def measure(
         require_extra()
         with TemporaryDirectory() as folder:
             yield _codes(Path(folder), model, rows or (_GPU_ROWS if is_cuda else _CPU_ROWS), place)
+    if "student" in names:
+        require_extra()
+        with TemporaryDirectory() as folder:
+            yield student_speed(Path(folder), rows or (_GPU_ROWS if is_cuda else _CPU_ROWS), place)
 
 
 def _codes(folder: Path, name: str, num_rows: int, device: torch.device) -> dict[str, Any]:
-    """FLAC files of 7 to 17 s. The teacher is loaded, and has met other lengths."""
+    """The teacher is loaded, and has met other lengths."""
     random, audio = np.random.default_rng(0), folder / "audio"
-    speech = np.concatenate([resample(*decode(p), RATE) for p in sorted(MINI.glob("*/*.wav"))])
-
-    def sound() -> np.ndarray:
-        wave = np.resize(
-            np.roll(speech, random.integers(RATE)), random.integers(7 * RATE, 17 * RATE)
-        )
-        return (wave + random.normal(0, 0.003, len(wave))).astype(np.float32)
-
-    waves, others = ([sound() for _ in range(min(_SOUNDS, num_rows))] for _ in range(2))
-    audio.mkdir()
-    for index in range(num_rows):
-        if index < _SOUNDS:
-            save(audio / f"{index}.flac", waves[index], RATE)
-        else:
-            shutil.copyfile(audio / f"{index % _SOUNDS}.flac", audio / f"{index}.flac")
+    lengths = write_clips(audio, num_rows, random)
+    others = clips(min(SOUNDS, num_rows), random)
     teacher = Teacher(describe_teacher(name, None), device)
     frames = torch.cat(teacher.embed(others)).half().cpu()
     steps = _GPU_STEPS if device.type == "cuda" else _CPU_STEPS
@@ -74,7 +61,6 @@ def _codes(folder: Path, name: str, num_rows: int, device: torch.device) -> dict
     elapsed_s = time.perf_counter() - started_at
     if not summary or summary.made_now != num_rows:
         raise VocableError(f"The benchmark did not code all of its files: {summary}.")
-    lengths = np.resize([len(wave) for wave in waves], num_rows)
     audio_s, num_frames = int(lengths.sum()) / RATE, int(((lengths - 80) // 320).sum())
     num_bytes = sum(path.stat().st_size for path in (folder / "codes").glob("*.h5"))
     return {

@@ -15,7 +15,7 @@ _Figures = dict[str, Any]
 
 # The options of each way to measure. Any other would be ignored, and so is refused.
 _HERE = {"rows", "model", "llm", "device", "dtype", "gpu_memory"}
-_DISTILLING = {"quantizer", "codes"}
+_DISTILLING = {"quantizer", "codes", "student"}
 _SERVER = {"url", "api_key", "model"}
 _ORDINARY = {"protocol", "callers", "rate", "seconds", "voice", "reference", "reference_text"}
 _PUBLISHED = {"first-audio": {"rows"}, "streaming": {"load", "seconds"}}
@@ -32,9 +32,9 @@ def bench(
         Argument(
             metavar="[NAME]...",
             help="offline, stages, files, single, first-audio, new-voice, streams, few-streams, "
-            "loads or beside-corpus. Default: all of those. Or quantizer and codes, for which "
-            "--model is the teacher. With --url: first-audio or streaming. Default: a load of "
-            "ordinary sentences.",
+            "loads or beside-corpus. Default: all of those. Or quantizer, student and codes, for "
+            "which --model is the teacher. With --url: first-audio or streaming. Default: a load "
+            "of ordinary sentences.",
         ),
     ] = None,
     rows: Annotated[
@@ -90,8 +90,10 @@ def bench(
         from vocable.bench.distill import measure
 
         if not _DISTILLING.issuperset(names):
-            raise InputError("quantizer and codes cannot share a run with other benchmarks.")
-        _check_options(given, {"rows", "model", "device"}, "for quantizer and codes")
+            raise InputError(
+                "quantizer, codes and student cannot share a run with other benchmarks."
+            )
+        _check_options(given, {"rows", "model", "device"}, "for distillation")
         found = _show(measure(names, **given), as_json)
     elif url is None:
         _check_options(given, _HERE, "without --url")

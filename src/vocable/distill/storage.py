@@ -6,8 +6,9 @@ import json
 import os
 import random
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -84,14 +85,19 @@ def _relabelled(cut: Cut, text: str | None, path: str) -> Cut:
     return cut
 
 
-def _with_codes(cut: Cut, record: dict[str, Any], folder: Folder, facts: Mapping[str, Any]) -> Cut:
+def codes_entry(shard: Path, id: str, shape: Sequence[int], start_s: float) -> dict[str, Any]:
+    """Lhotse's TemporalArray."""
     array = {
         "storage_type": "numpy_hdf5",
-        "storage_path": str(folder.path / record["shard"]),
-        "storage_key": key_of(record["id"]),
-        "shape": record["shape"],
+        "storage_path": str(shard),
+        "storage_key": key_of(id),
+        "shape": shape,
     }
-    codes = {"array": array, "temporal_dim": 0, "frame_shift": FRAME_S, "start": cut["start"]}
+    return {"array": array, "temporal_dim": 0, "frame_shift": FRAME_S, "start": start_s}
+
+
+def _with_codes(cut: Cut, record: dict[str, Any], folder: Folder, facts: Mapping[str, Any]) -> Cut:
+    codes = codes_entry(folder.path / record["shard"], record["id"], record["shape"], cut["start"])
     ours = {"codebook_indexes": codes, "quantizer_id": facts["quantizer_id"]}
     return cut | {"custom": (cut.get("custom") or {}) | ours}
 

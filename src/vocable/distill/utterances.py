@@ -102,7 +102,7 @@ def hear(utterance: Utterance) -> Heard:
     """The samples that Lhotse would load. Of a plain file, that is the first channel."""
     if utterance.cut is None:
         channels, rate = decode_channels(utterance.path, MAX_S)
-        cut = _describe(utterance, len(channels), channels.shape[1], checked_rate(rate))
+        cut = describe(utterance, len(channels), channels.shape[1], checked_rate(rate))
         return Heard(_excerpt(channels[0], rate, utterance.speed, 0, cut["duration"]), cut)
     with _understanding():
         return Heard(_wave_of(utterance.cut), utterance.cut)
@@ -195,7 +195,7 @@ def checked_rate(rate: int) -> int:
     return rate
 
 
-def _describe(utterance: Utterance, num_channels: int, num_samples: int, rate: int) -> Cut:
+def describe(utterance: Utterance, num_channels: int, num_samples: int, rate: int) -> Cut:
     """The cut that Lhotse makes of a file by resampling it and changing its speed."""
     id, channels, transforms = utterance.id, list(range(num_channels)), []
     if rate != RATE:

@@ -23,7 +23,8 @@ def sing(words):
 def write_songs(folder, count, seed):
     random = np.random.default_rng(seed)
     for index in range(count):
-        words = random.choice(list(PITCHES), random.integers(3, 7))
+        order = random.integers(3) + random.integers(1, 3, random.integers(3, 7)).cumsum()
+        words = [[*PITCHES][place % 3] for place in order]  # none twice in a row
         save(folder / f"{index:02}.wav", sing(words), 16_000)
         (folder / f"{index:02}.txt").write_text(f"{', '.join(words).title()}!")
     return folder

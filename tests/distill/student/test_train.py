@@ -11,8 +11,10 @@ import torch
 from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from tests.distill.student.test_inputs import edited
 from vocable import InputError, VocableError, distill
 from vocable.distill.student import checkpoints, learner
+from vocable.distill.student.recipe import SIZES
 
 TINY = {"size": "tiny", "device": "cpu"}
 
@@ -63,8 +65,6 @@ def test_a_finished_run_is_left_alone_or_extended(coded, tmp_path):
 @pytest.mark.parametrize("form", [(), ("--joint",)])
 def test_two_processes_match_one_on_the_same_batches(cli, coded, form):
     """Half the cuts have no transcript, so some batches train the codebook head alone."""
-    from tests.distill.student.test_inputs import edited
-
     cuts = edited(coded, lambda cut: cut["id"] < "12" and cut["supervisions"][0].pop("text"))
     given = "distill", "train", cuts, "--size=small", "--steps=3", "--max-duration=3", "--json"
     command = [sys.executable, "-m", "vocable", *given, *form, "--output-dir=two"]
@@ -131,3 +131,9 @@ def test_audio_that_goes_missing_is_told_of_once(songs, tmp_path, caplog):
     options = {"codebook_loss_scale": 0, "progress": progress}
     assert distill.train(own, tmp_path / "out", epochs=3, **options, **TINY).epochs == 3
     assert caplog.text.count("'03' is left out") == 1
+
+
+def test_the_benchmark_trains_with_codes_and_without(cli, monkeypatch):
+    monkeypatch.setitem(SIZES, "recipe", SIZES["tiny"])
+    found = json.loads(cli("bench", "student", "--rows=3", "--device=cpu", "--json").out)
+    assert min(found["student_x"], found["student_without_codes_x"]) > 0
