@@ -6,8 +6,9 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from vocable.errors import InputError
+from vocable.errors import InputError, VocableError
 
 _scratch_files: set[Path] = set()
 
@@ -59,6 +60,25 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         scratch.unlink(missing_ok=True)
         _scratch_files.discard(scratch)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[BinaryIO]:
+    """As `replacing`, but the file outlasts a power cut, and a full disk is told of in one line."""
+    with reporting(path), replacing(path) as scratch, scratch.open("w+b") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def reporting(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_misnamed = isinstance(error, FileNotFoundError | NotADirectoryError | IsADirectoryError)
+        kind = InputError if is_misnamed else VocableError
+        raise kind(f"Cannot write {str(path)!r}: {error.strerror}.") from error
 
 
 def discard_scratch_files() -> None:

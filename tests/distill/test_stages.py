@@ -11,7 +11,7 @@ import torch
 from lhotse import CutSet
 
 from tests.support.paths import MINI
-from vocable import distill
+from vocable import InputError, distill
 from vocable.distill import extraction
 from vocable.distill.corpus import Corpus
 from vocable.distill.embeddings import read_embeddings
@@ -61,6 +61,32 @@ def test_a_quantizer_that_is_useless_on_new_speech_is_not_saved(cli):
     assert not list(Path().glob("q.*"))
 
 
+def test_a_full_disk_leaves_no_part_of_a_quantizer(cli, quantizer, full_disk):
+    with full_disk(30_000):
+        outcome = cli("distill", "train-quantizer", quantizer.with_name("e.h5"), "-o", "q.pt", *CPU)
+    outcome.assert_failed(1, "Cannot write 'q.pt'")
+    assert not list(Path().iterdir())
+
+
+def test_damaged_embeddings_are_refused_or_read(tmp_path):
+    with h5py.File(path := tmp_path / "e.h5", "w") as file:
+        file["a"] = file["b"] = np.ones((9, 4))
+    whole, num_refused = path.read_bytes(), 0
+    for place in range(0, 1200, 8):
+        path.write_bytes(whole[:place] + b"\x7f" * 8 + whole[place + 8 :])
+        try:
+            read_embeddings(path)
+        except InputError:
+            num_refused += 1
+    assert num_refused > 10
+
+
+@pytest.mark.parametrize(("ids", "reason"), [(["caf\udce9"], "not text"), ("aa", "is on both")])
+def test_ids_are_checked_before_the_teacher_is_fetched(cli, ids, reason):
+    Path("cuts.json").write_text(json.dumps([{"id": id, "type": "MonoCut"} for id in ids]))
+    cli("distill", "embed", "cuts.json", "-o", "e.h5", "--teacher=none").assert_failed(2, reason)
+
+
 def test_codes_runs_what_is_missing_and_no_more(cli, librispeech, teacher, monkeypatch):
     def codes(*options):
         given = "--output-dir", "out", "--teacher", teacher, "--bytes", 1, *CPU, *options
@@ -73,7 +99,9 @@ def test_codes_runs_what_is_missing_and_no_more(cli, librispeech, teacher, monke
         assert codes().status == 130
     monkeypatch.setattr(extraction, "embed", lambda *_, **__: pytest.fail("embedded again"))
     codes("--layer", 1).assert_failed(2, "is for layer 3")
+    (stray := Path("out/.0123456789abcdef.part")).touch()
     outcome = codes()
+    assert not stray.exists()
     assert (outcome.out, "held-out error" in outcome.err) == (b"8 of 8 rows are done.\n", True)
     Path("out/embeddings.h5").unlink()
     assert codes() == (0, b"8 of 8 rows are done (8 from earlier runs).\n", "")
@@ -113,6 +141,7 @@ def test_the_benchmark_codes_its_files(cli, teacher):
         (("train-quantizer", "newer.h5", "-o", "q.pt"), "newer Vocable"),
         (("train-quantizer", "one.h5", "-o", "old.pt"), "codes may depend on it"),
         (("train-quantizer", "one.h5", "-o", "q.pt", "--bytes", 3), "one of"),
+        (("codes", "cuts.jsonl", "--output-dir", "out", "--seed", 2**63), "seed must be"),
         (("codes", "cuts.jsonl", "--output-dir", "out", "--refine", -1), "refine must be"),
     ],
 )

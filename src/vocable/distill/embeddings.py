@@ -12,10 +12,14 @@ from vocable.distill.corpus import Corpus, Inputs, Location, shuffled
 from vocable.distill.origin import Origin
 from vocable.distill.stages import Progress, no_progress, on_device, require_extra, warn
 from vocable.distill.utterances import hear_batches
-from vocable.errors import InputError, VocableError
-from vocable.files import check_writable, replacing
+from vocable.errors import InputError
+from vocable.files import check_writable, writing
+from vocable.jobs.survey import Survey
+from vocable.jobs.tasks import Task
 from vocable.models.networks import choose_device
 from vocable.models.teacher import Teacher, describe_teacher
+
+HDF5_ERRORS = OSError, ValueError, LookupError, RuntimeError, TypeError  # what damage surfaces as
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,12 @@ def embed(
 
     check_writable(path := Path(output), (".h5", ".hdf5"))
     place, sample = choose_device(device), Corpus(inputs).sample(utterances, lambda one: one.coded)
+    if sample:
+        Survey(lambda: (Task(one.id, one.place, 0) for one in sample), (), ignores_case=False)
     info, lengths = describe_teacher(teacher, layer), dict[str, int]()
     with (
         on_device(),
-        _writing(path) as scratch,
+        writing(path) as scratch,  # HDF5's own driver can crash the process on a full disk
         h5py.File(scratch, "w") as file,
         progress("Embedding", len(sample)) as show,
     ):
@@ -59,8 +65,6 @@ def embed(
             problems = [(utterance, str(error)) for utterance, error in bad]
             found = model.embed([heard.wave for _, heard in good])
             for (utterance, _), frames in zip(good, found, strict=True):
-                if utterance.id in lengths or not utterance.id:
-                    raise InputError(f"The id on {utterance.place} is empty or repeated.")
                 if (narrow := frames.half()).isfinite().all():
                     file[key_of(utterance.id)] = narrow.cpu().numpy()
                     lengths[utterance.id] = len(frames)
@@ -107,16 +111,6 @@ def _reading(path: Path) -> Iterator[Any]:
             yield file
     except InputError:
         raise
-    except (OSError, ValueError, LookupError, AttributeError, ZeroDivisionError) as error:
+    except (*HDF5_ERRORS, AttributeError, ZeroDivisionError) as error:
         reason = str(error).partition("\n")[0]
         raise InputError(f"Cannot read embeddings from {str(path)!r}: {reason}.") from error
-
-
-@contextmanager
-def _writing(path: Path) -> Iterator[Any]:
-    """HDF5's own driver can crash the process when the disk is full, so it gets a Python file."""
-    try:
-        with replacing(path) as scratch, scratch.open("w+b") as file:
-            yield file
-    except OSError as error:
-        raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error

@@ -7,8 +7,9 @@ from vocable.distill.coding import Coding
 from vocable.distill.corpus import Corpus, Inputs, Location
 from vocable.distill.embeddings import embed, read_origin
 from vocable.distill.stages import Progress, no_progress, note, require_extra
-from vocable.distill.training import check_size, train_quantizer
+from vocable.distill.training import check_options, train_quantizer
 from vocable.errors import InputError
+from vocable.files import remove_stray_scratch_files
 from vocable.jobs.tasks import Summary
 from vocable.models.networks import choose_device
 from vocable.models.teacher import describe_teacher
@@ -57,7 +58,7 @@ def codes(
 ) -> Summary | None:
     """Every stage in one folder, skipping what it already holds. The result is `extract`'s."""
     require_extra()
-    check_size(num_bytes)
+    check_options(num_bytes, seed)
     folder, corpus = Path(output_dir), Corpus(inputs, speed_copies=speed_copies)
     embeddings, quantizer = folder / EMBEDDINGS, folder / QUANTIZER
     coding = Coding(corpus, quantizer, teacher, layer, refine, choose_device(device))
@@ -80,6 +81,7 @@ def codes(
         )
 
     def prepare() -> None:
+        remove_stray_scratch_files(folder)
         if not quantizer.exists():
             if not embeddings.exists():
                 make_embeddings()

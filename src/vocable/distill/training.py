@@ -13,11 +13,11 @@ from vocable.distill.embeddings import read_embeddings, read_origin
 from vocable.distill.origin import FORMAT_VERSION, card_path
 from vocable.distill.stages import Progress, no_progress, on_device, require_extra
 from vocable.errors import InputError, VocableError
-from vocable.files import check_writable, replacing
+from vocable.files import check_writable, writing
 from vocable.models.networks import choose_device
 from vocable.models.quantizer import train
+from vocable.models.quantizer.weights import BYTE_COUNTS
 
-SIZES = (1, 2, 4, 8, 16, 32)
 _HELD_OUT_SHARE, _HELD_OUT_FRAMES = 0.05, 10_000
 
 
@@ -30,9 +30,11 @@ class Trained:
     held_out_error: float  # as a share of those frames' variance
 
 
-def check_size(num_bytes: int) -> None:
-    if type(num_bytes) is not int or num_bytes not in SIZES:
-        raise InputError(f"A frame's bytes must be one of {SIZES}, not {num_bytes!r}.")
+def check_options(num_bytes: int, seed: int) -> None:
+    if type(num_bytes) is not int or num_bytes not in BYTE_COUNTS:
+        raise InputError(f"A frame's bytes must be one of {BYTE_COUNTS}, not {num_bytes!r}.")
+    if type(seed) is not int or not 0 <= seed < 2**63:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
 
 
 def train_quantizer(
@@ -46,9 +48,7 @@ def train_quantizer(
 ) -> Trained:
     """Write a new .pt file, and beside it a .pt.json that names its teacher and layer."""
     require_extra()
-    check_size(num_bytes)
-    if type(seed) is not int or not 0 <= seed < 2**63:
-        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    check_options(num_bytes, seed)
     check_writable(path := Path(output), (".pt",))
     if os.path.lexists(path):
         raise InputError(f"{str(path)!r} exists, and codes may depend on it. Choose another name.")
@@ -70,7 +70,11 @@ def train_quantizer(
         )
     trained = Trained(quantizer.id, num_bytes, len(frames), len(held_out), error)
     card = (origin.facts() if origin else {"format_version": FORMAT_VERSION}) | asdict(trained)
-    with replacing(card_path(path)) as scratch:
-        scratch.write_text(json.dumps(card, indent=1), encoding="utf-8")
-    quantizer.save(path)
+    with writing(card_path(path)) as file:  # first, since a quantizer without one is taken on trust
+        file.write(json.dumps(card, indent=1).encode())
+    try:
+        quantizer.save(path)
+    except VocableError:
+        card_path(path).unlink()
+        raise
     return trained

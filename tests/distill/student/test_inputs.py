@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 from lhotse import CutSet
 
 from tests.distill.student.conftest import sing
-from vocable import distill
+from vocable import InputError, distill
 from vocable.audio.encode import save
+from vocable.distill.corpus import Corpus
 from vocable.distill.student import augment
 from vocable.distill.student.codes import Store
 from vocable.distill.student.plan import Plan
@@ -81,6 +82,22 @@ def test_codes_of_audio_that_was_replaced_are_stale(train, songs, quantizer):
     distill.extract("songs", "coded", quantizer=quantizer, device="cpu")
     save(Path("songs/05.wav"), sing(["do"] * 8), 16_000)
     train("coded").assert_failed(2, "has changed since they were made")
+
+
+def test_a_shard_that_is_damaged_anywhere_is_refused_or_read(coded, tmp_path):
+    cuts = [one.cut for one in Corpus(coded).outline()][:2]
+    whole, num_refused = Path(array(cuts[0])["storage_path"]).read_bytes(), 0
+    for cut in cuts:
+        array(cut)["storage_path"] = str(path := tmp_path / "shard.h5")
+    for place in range(0, len(whole), 150):
+        path.write_bytes(whole[:place] + b"\x7f" * 8 + whole[place + 8 :])
+        with closing(Store()) as store:
+            for cut in cuts:
+                try:
+                    store.read(store.find(cut)[0])
+                except InputError:
+                    num_refused += 1
+    assert num_refused > 10
 
 
 def test_a_truncated_cut_has_the_codes_that_lhotse_gives_it(coded):

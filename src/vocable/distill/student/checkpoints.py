@@ -12,8 +12,8 @@ import safetensors.torch
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from vocable.errors import InputError, ModelError, VocableError
-from vocable.files import remove_stray_scratch_files, replacing
+from vocable.errors import InputError, ModelError
+from vocable.files import remove_stray_scratch_files, writing
 from vocable.models.checkpoint.stored import Stored, read_safetensors
 
 FORMAT_VERSION = 1
@@ -34,13 +34,8 @@ def epochs_in(folder: Path) -> list[int]:
 def write(path: Path, tensors: Mapping[str, Tensor], facts: Mapping[str, Any]) -> None:
     record = json.dumps({"format_version": FORMAT_VERSION, **facts})
     content = safetensors.torch.save(dict(tensors), {_RECORD: record})
-    try:
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-    except OSError as error:
-        raise VocableError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+    with writing(path) as file:
+        file.write(content)
 
 
 def read(path: Path) -> tuple[Stored, dict[str, Any]]:

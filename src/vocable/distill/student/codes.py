@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from vocable.distill.embeddings import HDF5_ERRORS
 from vocable.distill.origin import check_version
 from vocable.distill.storage import FRAME_S
 from vocable.distill.utterances import Cut
@@ -35,14 +36,16 @@ class Store:
         self._quantizer_id: str | None = None
 
     def close(self) -> None:
-        if self._path is not None:
-            self._path = None
+        if self._file is not None:
             self._file.close()
+        self._path = self._file = None
 
     def read(self, codes: Codes) -> np.ndarray:
         try:
             return self._array(codes.path, codes.key)[codes.first : codes.first + codes.length]
-        except OSError as error:
+        except InputError:
+            raise
+        except HDF5_ERRORS as error:
             raise InputError(f"missing codes: {codes.path!r} cannot be read") from error
 
     def find(self, cut: Cut) -> tuple[Codes, Kind]:
@@ -86,13 +89,13 @@ class Store:
         try:
             if path != self._path:
                 self.close()
-                self._file, self._path = h5py.File(path, "r"), path
+                self._file = h5py.File(path, "r")
                 check_version(self._file.attrs, Path(path))
-                self._quantizer_id = self._file.attrs.get("quantizer_id")
+                self._quantizer_id, self._path = self._file.attrs.get("quantizer_id"), path
             array = self._file.get(key)
         except InputError:
             raise
-        except (OSError, ValueError) as error:
+        except HDF5_ERRORS as error:
             problem = "is damaged" if os.path.exists(path) else "does not exist"
             raise InputError(f"missing codes: {path!r} {problem}") from error
         if not isinstance(array, h5py.Dataset):

@@ -24,7 +24,7 @@ from vocable.distill.utterances import (
 )
 from vocable.distill.wording import words
 from vocable.errors import InputError
-from vocable.files import check_writable, replacing
+from vocable.files import check_writable, writing
 from vocable.models.networks import choose_device
 from vocable.text.alignment import Counts, align, count
 
@@ -70,9 +70,9 @@ def decode(
     if not rows:
         raise InputError("No utterance with a transcript could be read.")
     if report is not None:
-        with replacing(Path(report)) as scratch:
+        with writing(Path(report)) as file:
             lines = (f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows)
-            scratch.write_text("".join(lines), encoding="utf-8", errors="backslashreplace")
+            file.writelines(line.encode(errors="backslashreplace") for line in lines)
     subsets = dict.fromkeys(row["subset"] for row in rows)
     return Decoded(
         len(rows),

@@ -1,14 +1,15 @@
 """A quantizer's weights, and multi_quantization's file of them."""
 
 import hashlib
+import io
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from vocable.errors import InputError, ModelError
-from vocable.files import replacing
+from vocable.errors import ModelError
+from vocable.files import writing
 from vocable.models.checkpoint.stored import read_torch
 
 BYTE_COUNTS = (1, 2, 4, 8, 16, 32)
@@ -83,8 +84,6 @@ def write(weights: Weights, path: Path) -> None:
         "to_logits.weight": weight.flatten(0, 1),
         "to_logits.bias": bias.flatten(),
     }
-    try:
-        with replacing(path) as scratch, scratch.open("wb") as file:
-            torch.save(state, file)
-    except OSError as error:
-        raise InputError(f"Cannot write {str(path)!r}: {error.strerror}.") from error
+    torch.save(state, content := io.BytesIO())  # torch hides a file's own error behind another
+    with writing(path) as file:
+        file.write(content.getbuffer())
