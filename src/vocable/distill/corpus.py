@@ -11,12 +11,14 @@ from typing import Any
 
 from vocable.distill import manifests
 from vocable.distill.folders import is_synthesized, utterances_in
+from vocable.distill.manifests import MUSAN
 from vocable.distill.utterances import Utterance
 from vocable.errors import InputError
 
 Location = str | os.PathLike[str]
 Inputs = Location | Sequence[Location]
 ALL_SHUFFLED = manifests.librispeech("train-all-shuf")
+FULL_LIBRI = [manifests.librispeech(f"train-{n}") for n in ("clean-100", "clean-360", "other-500")]
 
 _SPEEDS = (0.9, 1.1)
 
@@ -26,6 +28,7 @@ class Corpus:
         self.manifests: list[Path] = []
         self.companions: dict[str, Path] = {}  # held-out manifests beside them, by present name
         self.folders: set[Path] = set()  # of the manifests, and those that were given
+        self.passed_over: list[Path] = []  # development and test cuts in the folders given
         self._plain: list[Utterance] = []
         for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
             self._add(Path(os.path.abspath(given)), os.fspath(given))
@@ -80,8 +83,13 @@ class Corpus:
             raise InputError(f"The input {given!r} {problem}.")
         if not is_synthesized(path) and (found := _cuts_in(path)):
             training = {name: one for name, one in found.items() if not manifests.is_held_out(name)}
-            if len(training) > 1:
-                training.pop(ALL_SHUFFLED, None)  # it repeats the others
+            if ALL_SHUFFLED in training:  # it repeats its parts
+                is_whole = all(name in training for name in FULL_LIBRI)
+                repeats = [ALL_SHUFFLED] if is_whole else FULL_LIBRI
+                training = {name: one for name, one in training.items() if name not in repeats}
+            self.passed_over += [
+                one for name, one in found.items() if manifests.is_held_out(name) and name != MUSAN
+            ]
             if not training:
                 raise InputError(f"{given!r} has no cuts for training. Name a manifest in it.")
             return self._add_manifests(list(training.values()))
@@ -102,9 +110,9 @@ def shuffled(id: str) -> bytes:
 def _cuts_in(folder: Path) -> dict[str, Path]:
     """By present name. Of two forms of one manifest, the newer is taken."""
     with manifests.reading(folder):
-        paths = [p for p in folder.iterdir() if "cuts" in p.name.lower() and p.name[0] != "."]
+        paths = list(filter(manifests.holds_cuts, folder.iterdir()))
     paths.sort(key=lambda path: (manifests.present_name(path), ".jsonl" in path.name))
-    return {manifests.present_name(path): path for path in paths if manifests.is_manifest(path)}
+    return {manifests.present_name(path): path for path in paths}
 
 
 def _from_cut(subset: str, place: str, line: Any) -> Utterance:

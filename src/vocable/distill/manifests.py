@@ -4,8 +4,8 @@ import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,21 @@ def is_manifest(path: Path) -> bool:
     return bool(_NAME.fullmatch(path.name))
 
 
+def holds_cuts(path: Path) -> bool:
+    """By its name or, in the form that is read a line at a time, by its first line."""
+    if not is_manifest(path) or path.name[0] == ".":
+        return False
+    if re.search("(?<![a-z])cuts", path.name.lower()):
+        return True
+    with suppress(InputError, StopIteration), closing(read_lines(path)) as lines:
+        return _is_by_line(path) and path.is_file() and bool(parse(*next(lines)))
+    return False
+
+
+def _is_by_line(path: Path) -> bool:
+    return _NAME.sub(r"\2", path.name).lower() == "jsonl"
+
+
 def is_held_out(name: str) -> bool:
     """Whether a manifest or subset is for development, testing or noise."""
     return bool(_HELD_OUT.search(name))
@@ -39,11 +54,11 @@ def present_name(path: Path) -> str:
     return MUSAN if stem == "cuts_musan" else f"{stem}.jsonl.gz"
 
 
-def read_lines(path: Path) -> Iterator[tuple[str, Any]]:
+def read_lines(path: Path) -> Generator[tuple[str, Any], None, None]:
     """Each cut's place, with what `parse` takes. Only the older form, one array, is held whole."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path), opener(path, "rt", encoding="utf-8-sig") as file:
-        if _NAME.sub(r"\2", path.name).lower() == "jsonl":
+        if _is_by_line(path):
             lines = ((n, line) for n, line in enumerate(file, 1) if not line.isspace())
             yield from ((f"line {n} of {path.name}", line) for n, line in lines)
             return

@@ -14,7 +14,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from vocable.distill import manifests
-from vocable.distill.corpus import ALL_SHUFFLED, Corpus
+from vocable.distill.corpus import ALL_SHUFFLED, FULL_LIBRI, Corpus
 from vocable.distill.embeddings import key_of
 from vocable.distill.utterances import Cut
 from vocable.jobs.folder import MANIFEST, Folder
@@ -22,8 +22,6 @@ from vocable.jobs.tasks import Result
 
 FACTS = "codes.json"
 FRAME_S = 0.02
-
-_FULL_LIBRI = [manifests.librispeech(f"train-{n}") for n in ("clean-100", "clean-360", "other-500")]
 
 
 class CodeShard:
@@ -70,7 +68,7 @@ def write_manifests(folder: Folder, corpus: Corpus, facts: Mapping[str, Any]) ->
         else:
             with _manifest(folder, name) as file:
                 file.writelines(_line(manifests.parse(*one)) for one in manifests.read_lines(path))
-    parts = [folder.path / name for name in _FULL_LIBRI]
+    parts = [folder.path / name for name in FULL_LIBRI]
     if ALL_SHUFFLED not in corpus.subsets and all(map(os.path.exists, parts)):
         _shuffle(folder, parts)
     with folder.writing(FACTS) as file:

@@ -107,6 +107,16 @@ def test_a_truncated_cut_has_the_codes_that_lhotse_gives_it(coded):
     np.testing.assert_array_equal(found, cut.load_codebook_indexes())
 
 
+def test_codes_of_a_manifest_by_any_name_are_trained_on(train, cli, coded, quantizer):
+    for name in "train.jsonl.gz", "dev.jsonl.gz":
+        shutil.copyfile(coded / "cuts.jsonl.gz", name)
+    distill.extract("train.jsonl.gz", "codes", quantizer=quantizer, device="cpu")
+    outcome = train("codes", "train.jsonl.gz", "--dev=codes")
+    assert outcome.status == 0
+    for told in "24 utterances are repeated", "only the training cuts are scored":
+        assert told in outcome.err
+
+
 def test_what_is_left_out_is_counted(train, coded):
     def edit(cut):
         if cut["id"] == "00":

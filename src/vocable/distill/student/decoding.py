@@ -110,6 +110,11 @@ def transcribe(
 def transcribed(corpus: Corpus) -> list[Utterance]:
     if not (utterances := [one for one in corpus.outline() if words(one.text or "")]):
         raise InputError("The input has no transcripts to score the student against.")
+    if corpus.passed_over:
+        warn(
+            "Of a folder, only the training cuts are scored. To score others, name their "
+            f"manifest, such as {str(corpus.passed_over[0])!r}."
+        )
     if num_bare := corpus.count() - len(utterances):
         warn(f"{num_bare:,} without a transcript are not scored.")
     return utterances

@@ -65,6 +65,8 @@ def read_examples(
         raise InputError(f"No utterance with a transcript can be trained on. {reasons}".strip())
     if reasons:
         warn(f"Some utterances are left out: {reasons}.")
+    if num_repeats := len(examples) - len({(one.id, one.cut) for one in examples}):
+        warn(f"{num_repeats:,} utterances are repeated in the input, and so in each epoch.")
     return examples, kind
 
 
