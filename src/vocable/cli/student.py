@@ -10,7 +10,7 @@ from typer import Argument, Context, Option
 from vocable.cli import job, options
 from vocable.cli.distill import Inputs, distill, show
 from vocable.cli.exits import DONE, FAILED
-from vocable.cli.messages import progress
+from vocable.cli.messages import progress, tell
 from vocable.errors import InputError
 
 Student = Annotated[
@@ -168,12 +168,21 @@ def transcribe(
     average: Average = None,
     as_json: options.Json = False,
     device: options.Device = None,
-) -> None:
-    """Print what a student hears, a line for each file."""
-    from vocable import distill
+) -> int:
+    """Print what a student hears, a line for each file. The status is 1 if one cannot be read."""
+    from vocable.distill.student.decoding import transcribe_each
 
-    texts = distill.transcribe(
-        student, files, beam=beam, epoch=epoch, average=average, device=device
-    )
-    rows = [{"audio": file, "heard": text} for file, text in zip(files, texts, strict=True)]
-    print(json.dumps(rows, indent=2) if as_json else "\n".join(texts))
+    rows = []
+    results = transcribe_each(student, files, beam, epoch, average, device)
+    for file, found in zip(files, results, strict=True):
+        text = None if isinstance(found, InputError) else found
+        if isinstance(found, InputError):
+            if len(files) == 1:
+                raise found
+            tell("error", str(found))
+        rows.append({"audio": file, "heard": text})
+        if not as_json:
+            print(text or "", flush=True)
+    if as_json:
+        print(json.dumps(rows, indent=2))
+    return FAILED if any(row["heard"] is None for row in rows) else DONE

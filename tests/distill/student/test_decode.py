@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 
 from tests.distill.student.conftest import sing
-from vocable import distill
+from vocable import InputError, distill
 from vocable.audio.encode import save
 from vocable.audio.resample import resample
 from vocable.distill.student import checkpoints
@@ -63,6 +63,19 @@ def test_transcribing_any_format_and_length(cli, student):
     outcome = cli("distill", "transcribe", "alone.safetensors", "a.mp3", "long.flac")
     assert outcome.out.decode().splitlines() == ["re mi do", " ".join(long)]
     assert len(distill.transcribe(student, "click.wav", device="cpu")) == 1
+
+
+def test_a_file_that_cannot_be_read_costs_only_its_own_line(cli, student):
+    save(Path("a.wav"), sing(["re", "mi", "do"]), 16_000)
+    Path("b.wav").write_text("not audio")
+    command = "distill", "transcribe", student, CPU
+    outcome = cli(*command, "a.wav", "b.wav", "a.wav")
+    assert (*outcome[:2], outcome.err.count("'b.wav'")) == (1, b"re mi do\n\nre mi do\n", 1)
+    rows = json.loads(cli(*command, "b.wav", "a.wav", "--json").out)
+    assert [row["heard"] for row in rows] == [None, "re mi do"]
+    cli(*command, "b.wav").assert_failed(2, "'b.wav' cannot be decoded")
+    with pytest.raises(InputError, match="cannot be decoded"):
+        distill.transcribe(student, ["a.wav", "b.wav"], device="cpu")
 
 
 @pytest.mark.parametrize(

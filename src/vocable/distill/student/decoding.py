@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vocable.audio.decode import decode as decode_audio
 from vocable.audio.resample import resample
 from vocable.distill.corpus import Corpus, Inputs, Location
@@ -95,16 +97,41 @@ def transcribe(
     device: str | None = None,
 ) -> list[str]:
     """What a student hears in each audio file, in lower case and without punctuation."""
-    check_whole("beam", beam, 1, _WIDEST_BEAM)
     texts = []
+    for found in transcribe_each(student, files, beam, epoch, average, device):
+        if isinstance(found, InputError):
+            raise found
+        texts.append(found)
+    return texts
+
+
+def transcribe_each(
+    student: Location,
+    files: Location | Sequence[Location],
+    beam: int,
+    epoch: int | None,
+    average: int | None,
+    device: str | None,
+) -> Iterator[str | InputError]:
+    """Each file's text, or why it cannot be heard."""
+    check_whole("beam", beam, 1, _WIDEST_BEAM)
     with on_device():
         recogniser, _ = load(Path(student), epoch, average, choose_device(device))
         for file in [files] if isinstance(files, str | os.PathLike) else files:
-            samples, rate = decode_audio(file, max_duration_s=MAX_RECORDING_S)
-            texts += recogniser.hear(
-                [check_finite(resample(samples, checked_rate(rate), RATE))], beam
-            )
-    return texts
+            try:
+                wave = _wave_of(file)
+            except InputError as error:
+                yield error
+            else:
+                yield from recogniser.hear([wave], beam)
+
+
+def _wave_of(file: Location) -> np.ndarray:
+    samples, rate = decode_audio(file, max_duration_s=MAX_RECORDING_S)
+    try:
+        return check_finite(resample(samples, checked_rate(rate), RATE))
+    except InputError as error:
+        raise InputError(f"{os.fspath(file)!r}: {error}") from None
 
 
 def transcribed(corpus: Corpus) -> list[Utterance]:
