@@ -1,5 +1,6 @@
 """How fast the recipe's student trains from audio files, with the codebook loss and without."""
 
+import gc
 import json
 import string
 from pathlib import Path
@@ -21,8 +22,12 @@ def student_speed(folder: Path, num_rows: int, device: torch.device) -> dict[str
     """One epoch each, with noise and SpecAugment. The words and codes are random."""
     cuts, is_cuda = _write_cuts(folder, num_rows), device.type == "cuda"
     found: dict[str, Any] = {}
+    if is_cuda:  # or the first arm alone would pay for cuDNN's plans of each batch's shape
+        train(cuts, folder / "warm", epochs=1, device=str(device))
     for name, scale in ("student", 0.1), ("student_without_codes", 0):
         if is_cuda:
+            gc.collect()
+            torch.cuda.empty_cache()  # the peak starts at what is reserved
             torch.cuda.reset_peak_memory_stats(device)
         options: dict[str, Any] = {"codebook_loss_scale": scale, "device": str(device)}
         trained = train(cuts, folder / name, epochs=1, noise=cuts, **options)
