@@ -67,11 +67,13 @@ def test_two_processes_match_one_on_the_same_batches(cli, coded, form):
     """Half the cuts have no transcript, so some batches train the codebook head alone."""
     cuts = edited(coded, lambda cut: cut["id"] < "12" and cut["supervisions"][0].pop("text"))
     given = "distill", "train", cuts, "--size=small", "--steps=3", "--max-duration=3", "--json"
+    given += (f"--dev={cuts}",)
     command = [sys.executable, "-m", "vocable", *given, *form, "--output-dir=two"]
     two = subprocess.run([*command, "--devices=cpu,cpu"], capture_output=True, timeout=300)
     assert two.returncode == 0, two.stderr.decode()
     one = cli(*given, *form, "--output-dir=one", "--device=cpu", "--accumulate=2")
     assert json.loads(two.stdout)["losses"] == pytest.approx(json.loads(one.out)["losses"], 1e-4)
+    assert two.stderr.decode() == one.err  # each warning once, and the whole set's error rate
     ours, theirs = state("one"), state("two")
     for name in (name for name in ours if name.startswith("adam.exp_avg.")):  # mean gradients
         torch.testing.assert_close(theirs[name], ours[name], rtol=1e-3, atol=1e-6)

@@ -1,6 +1,8 @@
 """A run's folder: going on from its checkpoint, and saving to it."""
 
 import secrets
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from vocable.distill.student import checkpoints
 from vocable.distill.student.learner import Learner
 from vocable.distill.student.plan import Position
 from vocable.distill.student.recogniser import Recogniser
+from vocable.distill.student.workers import rank_and_size
 from vocable.errors import InputError, ModelError
 from vocable.models.checkpoint.stored import Stored
 
@@ -24,13 +27,18 @@ class Archive:
         self._stored: Stored | None = None
         self._facts: dict[str, Any] = {"run": secrets.token_hex(8)}
         self.pieces: Tokenizer | None = None
-        self.position = Position()
+        self._saved = Position()
         if (path := folder / checkpoints.LATEST).exists():
             self._open(path)
         elif folder.is_dir() and checkpoints.epochs_in(folder):
             raise InputError(
                 f"{str(folder)!r} has epochs but no {path.name} to go on from. Use another folder."
             )
+
+    @property
+    def checkpoint(self) -> tuple[str, Position] | None:
+        """What tells it from any other."""
+        return (self._facts["run"], self._saved) if self._saved.steps else None
 
     def confirm(self, settings: dict[str, Any]) -> None:
         self._settings |= settings
@@ -44,8 +52,20 @@ class Archive:
     def restore(self, learner: Learner) -> None:
         if self._stored:
             self._stored.check({name: tuple(t.shape) for name, t in learner.state().items()})
+            if not all(tensor.isfinite().all() for tensor in self._stored.tensors.values()):
+                raise ModelError(f"{self._stored.path} has numbers that are not finite.")
             learner.restore(self._stored.tensors)
             self._stored = None
+
+    def resume(self, recogniser: Recogniser, is_due: Callable[[Position], bool]) -> Position:
+        """Where to go on from. The recogniser has been restored."""
+        saved = self._saved
+        if saved.steps and not (is_due(saved) and saved.batches) and not rank_and_size()[0]:
+            self._catch_up(recogniser)
+        if is_due(saved) and saved.batches and self._facts["max_duration"] != self._max_duration:
+            warn(f"Epoch {saved.epoch} starts over, as another max_duration makes other batches.")
+            return saved._replace(batches=0)
+        return saved
 
     def save(self, learner: Learner, recogniser: Recogniser, position: Position) -> None:
         facts = {
@@ -55,12 +75,24 @@ class Archive:
         }
         path = self.folder / checkpoints.LATEST
         checkpoints.write(path, learner.state(), self._described(recogniser) | facts)
+        self._saved = position
 
-    def save_epoch(self, recogniser: Recogniser, epoch: int) -> None:
+    def save_epoch(self, recogniser: Recogniser) -> None:
+        """That of the last checkpoint, whose weights the recogniser must still have."""
+        epoch, facts = self._saved.epoch, self._described(recogniser) | {"steps": self._saved.steps}
         path = checkpoints.epoch_path(self.folder, epoch)
-        checkpoints.write(path, recogniser.network.state_dict(), self._described(recogniser))
-        for old in checkpoints.epochs_in(self.folder)[: -self._keep]:
-            checkpoints.epoch_path(self.folder, old).unlink()
+        checkpoints.write(path, recogniser.network.state_dict(), facts)
+        for old in checkpoints.epochs_in(self.folder):
+            if old <= epoch - self._keep:
+                checkpoints.epoch_path(self.folder, old).unlink()
+
+    def _catch_up(self, recogniser: Recogniser) -> None:
+        """The last run may have stopped between its checkpoint and its epoch."""
+        with suppress(ModelError):
+            _, facts = checkpoints.read(checkpoints.epoch_path(self.folder, self._saved.epoch))
+            if facts.get("steps") == self._saved.steps:
+                return
+        self.save_epoch(recogniser)
 
     def _described(self, recogniser: Recogniser) -> dict[str, Any]:
         return recogniser.facts() | {"run": self._facts["run"]}
@@ -73,12 +105,12 @@ class Archive:
                 "settings": dict(),
                 "pieces": str(pieces),
                 "position": {"steps": int(steps), "epochs": int(epochs), "batches": int(batches)},
-                "max_duration": max_duration,
-            }:
-                self.position = Position(steps, epochs, batches)
-                self.pieces = Tokenizer.from_str(pieces)
+                "max_duration": _,
+            } if min(steps - 1, epochs, batches) >= 0:
+                self._saved = Position(steps, epochs, batches)
             case _:
                 raise ModelError(f"{path} is not a checkpoint to go on from.")
-        if batches and max_duration != self._max_duration:
-            self.position = self.position._replace(batches=0)
-            warn(f"Epoch {epochs + 1} starts over, since another max_duration makes other batches.")
+        try:
+            self.pieces = Tokenizer.from_str(pieces)
+        except Exception as error:  # tokenizers raises the bare type
+            raise ModelError(f"{path} has a damaged vocabulary.") from error

@@ -57,9 +57,9 @@ class Learner:
         size, guidance, totals = self.size, self.size.guidance_at(position.steps), []
         for group in self._optimizer.param_groups:
             group["lr"] = size.rate_at(position.steps, position.epochs)
-        for batch in batches:
+        for number, batch in enumerate(batches, 1):
             torch.manual_seed(batch.seed)
-            with self._team.no_sync() if self._team and batch is not batches[-1] else nullcontext():
+            with self._team.no_sync() if self._team and number < len(batches) else nullcontext():
                 sums = (self._team or self.objective)(batch, self._dtype, guidance)
                 loss = (
                     _SIMPLE_SCALE * sums.simple

@@ -1,6 +1,5 @@
 """Reading and augmenting batches, in other processes if need be."""
 
-import os
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
 from typing import NamedTuple
@@ -25,7 +24,7 @@ from vocable.errors import InputError, VocableError
 from vocable.models.transducer.codebook_loss import PADDING
 from vocable.models.transducer.conformer import BINS
 
-_MOST_READERS = 8
+_MOST_EMPTY_BATCHES = 10
 
 
 class Batch(NamedTuple):
@@ -67,30 +66,35 @@ class Loader(NamedTuple):
     pieces: Tokenizer
     noises: Sequence[Utterance]
     spec_augment: bool
-    num_workers: int | None
+    num_readers: int
 
     def batches(
         self, orders: Iterable[Order], device: torch.device
     ) -> Generator[Batch, None, None]:
-        """Readers are sent their rows, so that none holds the whole training set."""
-        is_cuda, told = device.type == "cuda", set[str]()
-        if (num_workers := self.num_workers) is None:
-            share = (os.cpu_count() or 1) // max(1, torch.cuda.device_count())
-            num_workers = min(_MOST_READERS, share) if is_cuda else 0
+        """One for each order. Readers are sent their rows, so that none holds the whole set."""
+        told, last, num_owed = set[str](), None, 0
         for batch, problems in DataLoader(
             _Reader(self.spec_augment),
             batch_size=None,
             sampler=map(self._request, orders),
-            num_workers=num_workers,
-            pin_memory=is_cuda,
+            num_workers=self.num_readers,
+            pin_memory=device.type == "cuda",
             collate_fn=tuple,
         ):
             for problem in sorted(set(problems) - told):
                 warn(problem)
             told.update(problems)
-            if batch is None:
-                raise VocableError("No utterance of a whole batch can be read, so training stops.")
-            yield batch
+            # A neighbour stands in for an empty batch, or one bad file could stop the run for good.
+            num_owed += 1
+            if batch is not None:
+                yield from [last := batch] * num_owed
+                num_owed = 0
+            elif num_owed == _MOST_EMPTY_BATCHES:
+                break
+        if num_owed and (last is None or num_owed == _MOST_EMPTY_BATCHES):
+            raise VocableError("Whole batches on end cannot be read, so training stops.")
+        if last is not None:
+            yield from [last] * num_owed
 
     def _request(self, order: Order) -> _Request:
         random, rows = np.random.default_rng(order.seed), []

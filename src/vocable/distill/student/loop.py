@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from itertools import islice, takewhile, tee
 
 import torch
+from torch.distributed import Store
 
 from vocable.distill.stages import Progress, note, warn
 from vocable.distill.student import workers
 from vocable.distill.student.archive import Archive
-from vocable.distill.student.decoding import error_rate, score
+from vocable.distill.student.decoding import score
 from vocable.distill.student.learner import Learner
 from vocable.distill.student.loading import Batch, Loader
 from vocable.distill.student.monitor import Monitor
@@ -40,6 +41,7 @@ class Loop:
     recogniser: Recogniser
     archive: Archive
     held_out: Sequence[Utterance]
+    store: Store | None  # where the workers met
 
     def run(
         self, epochs: float, steps: float, save_every_s: float, progress: Progress
@@ -47,13 +49,14 @@ class Loop:
         def is_due(position: Position) -> bool:
             return position.epochs < epochs and position.steps < steps
 
-        start = position = self.archive.position
+        with workers.told_once():
+            start = position = self.archive.resume(self.recogniser, is_due)
         is_leader, num_steps = workers.rank_and_size()[0] == 0, self._count(start, epochs, steps)
         sums, audio_s, saved_at = torch.zeros(()), 0.0, time.monotonic()
         with ExitStack() as stack:
             show = stack.enter_context(progress("Training", max(1, num_steps)))
             if is_leader:
-                monitor = stack.enter_context(closing(Monitor(self.archive.folder, start)))
+                monitor = Monitor(self.archive.folder, start)
                 self._announce(start, num_steps)
             due = takewhile(lambda step: is_due(step.before), self.plan.steps(start))
             for step, batches in self._with_batches(due, stack):
@@ -62,18 +65,19 @@ class Loop:
                 position, audio_s = step.after, audio_s + step_s
                 is_end = not position.batches or not is_due(position)
                 if is_end or position.steps % _RECORD_STEPS == 0:
+                    workers.check_launcher(self.store)
                     self.learner.check()
                     sums = workers.add_up(sums)
                     if is_leader:
                         rate = self.learner.size.rate_at(step.before.steps, step.before.epochs)
                         monitor.record(position, sums, audio_s, rate)
                     sums, audio_s = torch.zeros(()), 0.0
-                if is_leader and is_end:  # first, so that no checkpoint is ahead of the epochs
-                    self.archive.save_epoch(self.recogniser, position.epoch)
                 if is_leader and (is_end or time.monotonic() >= saved_at + save_every_s):
                     self.archive.save(self.learner, self.recogniser, position)
                     saved_at = time.monotonic()
-                if is_leader and is_end and (found := self._dev_error_rate()) is not None:
+                if is_leader and is_end:
+                    self.archive.save_epoch(self.recogniser)
+                if is_end and (found := self._dev_error_rate()) is not None and is_leader:
                     monitor.record_dev(position, found)
                 show(min(position.steps - start.steps, num_steps))
         if not is_leader:
@@ -111,9 +115,13 @@ class Loop:
             )
 
     def _dev_error_rate(self) -> float | None:
+        """Each worker scores a share, so that none waits long for another."""
         if not self.held_out:
             return None
+        rank, size = workers.rank_and_size()
         self.recogniser.network.eval()
-        rows = list(score(self.recogniser, self.held_out, 1))
+        rows = list(score(self.recogniser, self.held_out[rank::size], 1))
         self.recogniser.network.train()
-        return error_rate(rows) if rows else None
+        counts = [sum(row[name] for row in rows) for name in ("errors", "words")]
+        errors, words = workers.add_up(torch.tensor(counts, device=self.learner.device)).tolist()
+        return errors / words if words else None

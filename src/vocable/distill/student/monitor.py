@@ -6,26 +6,21 @@ from pathlib import Path
 from torch import Tensor
 
 from vocable.distill.stages import note
+from vocable.distill.student.curves import Curves
 from vocable.distill.student.plan import Position
 from vocable.models.transducer.codebook_loss import CHANCE
 
 _TELL_EVERY_S = 30
+_AGAINST_CHANCE = ["Multiline", ["loss/codebook", "loss/codebook_chance"]]
+_LAYOUT = {"Distillation": {"Codebook loss": _AGAINST_CHANCE}}
 
 
 class Monitor:
     def __init__(self, folder: Path, position: Position) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
-        # What a killed run recorded after its last checkpoint is hidden.
-        self._curves = SummaryWriter(str(folder / "tensorboard"), purge_step=position.steps + 1)
-        against_chance = ["Multiline", ["loss/codebook", "loss/codebook_chance"]]
-        self._curves.add_custom_scalars({"Distillation": {"Codebook loss": against_chance}})
+        self._curves = Curves(folder / "tensorboard", position.steps + 1, _LAYOUT)
         self._recorded_at = self._told_at = time.perf_counter()
         self._spans: list[tuple[float, float]] = []
         self.losses: dict[str, float] = {}
-
-    def close(self) -> None:
-        self._curves.close()
 
     @property
     def audio_x(self) -> float | None:
@@ -45,14 +40,13 @@ class Monitor:
         speed, self._recorded_at = audio_s / self._spans[-1][1], now
         curves = {f"loss/{name}": value for name, value in self.losses.items()}
         curves |= {"run/rate": rate, "run/epoch": position.epoch, "run/audio_x": speed}
-        for name, value in curves.items():
-            self._curves.add_scalar(name, value, position.steps)
+        self._curves.add(position.steps, curves)
         if now > self._told_at + _TELL_EVERY_S:
             self._told_at = now
             note(f"{_where(position)}: {describe(self.losses)}; {speed:,.0f}x real time.")
 
     def record_dev(self, position: Position, error_rate: float) -> None:
-        self._curves.add_scalar("dev/word_error_rate", error_rate, position.steps)
+        self._curves.add(position.steps, {"dev/word_error_rate": error_rate})
         note(f"{_where(position)}: {error_rate:.2%} WER on the development set.")
 
 

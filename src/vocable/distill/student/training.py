@@ -15,13 +15,14 @@ from vocable.distill.stages import Progress, no_progress, on_device, require_ext
 from vocable.distill.student import checkpoints, workers
 from vocable.distill.student.archive import Archive
 from vocable.distill.student.decoding import transcribed
-from vocable.distill.student.examples import Example, digest, read_examples
+from vocable.distill.student.examples import LONGEST_S, Example, digest, read_examples
 from vocable.distill.student.learner import Learner, training_dtype
 from vocable.distill.student.loading import Loader, find_noises
 from vocable.distill.student.loop import Loop, StudentTrained
 from vocable.distill.student.objective import Objective
 from vocable.distill.student.pieces import learn_pieces
 from vocable.distill.student.plan import Plan
+from vocable.distill.student.readers import count_readers, watching_readers
 from vocable.distill.student.recipe import SIZES, Recipe, check_number, check_whole
 from vocable.distill.student.recogniser import Recogniser
 from vocable.distill.student.sounds import count_frames
@@ -32,6 +33,7 @@ from vocable.models.transducer.conformer import subsampled
 from vocable.models.transducer.network import BLANK, Transducer
 
 _USUAL_EPOCHS = 30
+_BYTES_PER_S = 4.2 * RATE  # of a batch: float32 samples, with their codes and masks
 
 
 def train(
@@ -67,31 +69,43 @@ def train(
     max_duration = SIZES[size].max_duration if max_duration is None else max_duration
     check_number("max_duration", max_duration, 1)
     check_number("save_every", save_every, 0)
-    wholes = {"epochs": epochs, "steps": steps, "accumulate": accumulate, "keep": keep}
-    for name in (name for name, value in wholes.items() if value is not None):
-        check_whole(name, wholes[name], 1)
+    for name, value in ("epochs", epochs), ("steps", steps):
+        check_whole(name, 1 if value is None else value, 1)
+    check_whole("accumulate", accumulate, 1)
+    check_whole("keep", keep, 1)
     check_whole("num_workers", num_workers or 0, 0, 256)
     end = epochs or (math.inf if steps else _USUAL_EPOCHS), steps or math.inf
     place, (rank, num_ranks) = choose_device(device), workers.rank_and_size()
     precision = training_dtype(choose_dtype(dtype), place)
     progress = no_progress if rank else progress
 
-    folder, corpus = Path(output_dir), Corpus(inputs)
-    noises, held_out = find_noises(noise, corpus), transcribed(Corpus(dev)) if dev else []
-    with on_device("Lower --max-duration, and raise --accumulate to match."), ExitStack() as stack:
+    folder = Path(output_dir)
+    with ExitStack() as stack:
+        stack.enter_context(workers.leader_first())
+        stack.enter_context(watching_readers())
+        stack.enter_context(on_device("Lower --max-duration, and raise --accumulate to match."))
         stack.enter_context(torch.random.fork_rng([place] if place.type == "cuda" else []))
         stack.enter_context(torch.cuda.device(place if place.type == "cuda" else -1))
-        if rank == 0:
-            stack.enter_context(checkpoints.holding(folder))
-        archive = Archive(folder, max_duration, keep)
-        archive.confirm(asdict(recipe))
-        examples, kind = read_examples(corpus, codebook_loss_scale > 0, progress)
-        archive.confirm({"data": digest(examples), "codes": kind and list(kind)})
+        with workers.told_once():
+            corpus = Corpus(inputs)
+            noises, held_out = find_noises(noise, corpus), transcribed(Corpus(dev)) if dev else []
+            if rank == 0:
+                stack.enter_context(checkpoints.holding(folder))
+            archive = Archive(folder, max_duration, keep)
+            archive.confirm(asdict(recipe))
+            examples, kind = read_examples(corpus, codebook_loss_scale > 0, progress)
+            archive.confirm(data := {"data": digest(examples), "codes": kind and list(kind)})
 
-        stack.enter_context(workers.together(place))
-        pieces = archive.pieces or learn_pieces((one.text for one in examples), vocab_size)
-        pieces = Tokenizer.from_str(workers.from_leader(pieces.to_str()))
-        examples, counts = _speakable(examples, pieces)
+            store = stack.enter_context(workers.together(place))
+            pacing = end, max_duration, accumulate, precision, len(held_out)
+            workers.check_agreed(
+                {"checkpoint": archive.checkpoint, "options": (recipe, pacing), **data}
+            )
+            pieces = archive.pieces or learn_pieces((one.text for one in examples), vocab_size)
+            pieces = Tokenizer.from_str(workers.from_leader(pieces.to_str()))
+            examples, counts = _speakable(examples, pieces)
+            batch_bytes = round(max(max_duration, LONGEST_S) * _BYTES_PER_S)
+            num_readers = count_readers(num_workers, place, batch_bytes)
         durations = np.array([one.duration_s for one in examples], float)
         torch.manual_seed(seed)
         student = Transducer(SIZES[size].shape, pieces.get_vocab_size())
@@ -101,11 +115,12 @@ def train(
         archive.restore(learner)
         return Loop(
             Plan(durations, max_duration, seed, num_ranks * accumulate),
-            Loader(examples, pieces, noises, spec_augment, num_workers),
+            Loader(examples, pieces, noises, spec_augment, num_readers),
             learner,
             Recogniser(student, pieces, float(durations.max())),
             archive,
             held_out,
+            store,
         ).run(*end, save_every, progress)
 
 

@@ -1,17 +1,25 @@
 """The processes that train together."""
 
+import logging
 import os
-from collections.abc import Iterator
+import socket
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import TypeVar
+from datetime import timedelta
+from typing import Any, TypeVar
 
 import torch
 import torch.distributed as distributed
 
-from vocable.errors import VocableError
+from vocable.errors import InputError, VocableError
 from vocable.jobs.team import is_worker, meet
 
 Value = TypeVar("Value")
+
+_PATIENCE = timedelta(hours=1)  # NCCL's own ten minutes can pass while the leader saves
+_LEADER_FIRST_S = 10
+_NO_CARD = b"cpu"
 
 
 def rank_and_size() -> tuple[int, int]:
@@ -19,25 +27,86 @@ def rank_and_size() -> tuple[int, int]:
 
 
 @contextmanager
-def together(device: torch.device) -> Iterator[None]:
+def leader_first() -> Iterator[None]:
+    """All find the same faults, so the leader gets time to tell of one, which ends the others."""
+    try:
+        yield
+    except VocableError:
+        time.sleep(_LEADER_FIRST_S if rank_and_size()[0] else 0)
+        raise
+
+
+@contextmanager
+def told_once() -> Iterator[None]:
+    """For warnings that every worker would give."""
+
+    def is_leader(_record: logging.LogRecord) -> bool:
+        return not rank_and_size()[0]
+
+    (logger := logging.getLogger("vocable")).addFilter(is_leader)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_leader)
+
+
+@contextmanager
+def together(device: torch.device) -> Iterator[distributed.Store | None]:
     """Joins torchrun's other workers, unless there are none or the caller has done so."""
     if rank_and_size()[1] == 1 or distributed.is_initialized():
-        yield
+        yield None
         return
     store, rank, size = meet()
     # torchrun keeps its store when it restarts workers.
     store = distributed.PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"), store)
     try:
-        backend = "nccl" if device.type == "cuda" else "gloo"
-        distributed.init_process_group(backend, store=store, rank=rank, world_size=size)
-        yield
-        distributed.barrier()
+        store.set(f"card/{rank}", _card(device))
+        check_cards([store.get(f"card/{other}") for other in range(size)])
+        is_cuda = device.type == "cuda"
+        distributed.init_process_group(
+            "nccl" if is_cuda else "gloo",
+            store=store,
+            rank=rank,
+            world_size=size,
+            timeout=_PATIENCE,
+        )
+        yield store
+        distributed.barrier(device_ids=[device.index] if is_cuda else None)
         distributed.destroy_process_group()
     except RuntimeError as error:
         if not (isinstance(error, distributed.DistError) or "gloo" in str(error)):
             raise
         reason = str(error).partition("\n")[0]
         raise VocableError(f"Worker {rank} has lost the others: {reason}") from error
+
+
+def check_launcher(store: distributed.Store | None) -> None:
+    """Workers outlive one that was killed, and would train on unseen. Its store dies with it."""
+    if store is not None:
+        try:
+            store.check(["card/0"])
+        except distributed.DistError as error:
+            raise VocableError("Training has stopped, as its launcher is gone.") from error
+
+
+def check_cards(cards: list[bytes]) -> None:
+    """NCCL refuses a shared GPU obscurely, and would wait for ever for a worker on a CPU."""
+    if 0 < len(set(cards) - {_NO_CARD}) < len(cards):
+        raise InputError("Workers that train together need a GPU each, or must all use the cpu.")
+
+
+def check_agreed(facts: Mapping[str, Any]) -> None:
+    """Workers that differ would hang, or train different weights unnoticed."""
+    if (size := rank_and_size()[1]) == 1:
+        return
+    found: list[Any] = [None] * size
+    distributed.all_gather_object(found, dict(facts))
+    for rank, own in enumerate(found):
+        if names := [name for name in own if own[name] != found[0][name]]:
+            raise InputError(
+                f"Workers 0 and {rank} differ in their {names[0]}. All need the same command and "
+                "input, and an output folder that they share."
+            )
 
 
 def from_leader(value: Value) -> Value:
@@ -51,3 +120,9 @@ def add_up(tensor: torch.Tensor) -> torch.Tensor:
     if rank_and_size()[1] > 1:
         distributed.all_reduce(tensor)
     return tensor
+
+
+def _card(device: torch.device) -> str:
+    if device.type != "cuda":
+        return _NO_CARD.decode()
+    return f"{socket.gethostname()} {torch.cuda.get_device_properties(device).uuid}"

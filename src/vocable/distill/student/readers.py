@@ -1,0 +1,50 @@
+"""The processes that read audio for a worker, within the machine's cores and shared memory."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from vocable.distill.stages import warn
+from vocable.distill.student.workers import rank_and_size
+from vocable.errors import VocableError
+
+_USUAL_READERS = 8
+_BATCHES_HELD = 3  # by each: two are read ahead, and one is being handed over
+_SHARED_MEMORY = "/dev/shm"
+
+
+def count_readers(asked: int | None, device: torch.device, batch_bytes: int) -> int:
+    """Without room in shared memory, of which Docker gives 64 MB, torch hangs or crashes."""
+    is_cuda, num_sharing = device.type == "cuda", rank_and_size()[1]
+    num_sharing = min(num_sharing, torch.cuda.device_count()) if is_cuda else num_sharing
+    affinity = getattr(os, "sched_getaffinity", None)
+    num_cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    if asked is None:
+        asked = min(_USUAL_READERS, num_cores // num_sharing) if is_cuda else 0
+    wanted = min(asked, num_cores)
+    if not (wanted and os.path.isdir(_SHARED_MEMORY)):
+        return wanted
+    each = _BATCHES_HELD * batch_bytes * num_sharing
+    if (room := shutil.disk_usage(_SHARED_MEMORY).free // each) < wanted:
+        warn(
+            f"{_SHARED_MEMORY} has room for {room} of {wanted} audio readers, which may slow "
+            f"training. It needs {wanted * each / 1e6:,.0f} MB: see Docker's --shm-size."
+        )
+    return min(wanted, room)
+
+
+@contextmanager
+def watching_readers() -> Iterator[None]:
+    """torch tells of one's death from a signal handler, and so at any line."""
+    try:
+        yield
+    except RuntimeError as error:
+        if not str(error).startswith("DataLoader worker"):
+            raise
+        raise VocableError(
+            "A process that reads audio has died, perhaps for lack of memory. The same command "
+            "will go on from the last checkpoint, and --num-workers can be lowered."
+        ) from error
