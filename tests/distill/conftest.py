@@ -13,6 +13,7 @@ from vocable.audio.resample import resample
 from vocable.distill import training
 
 SUBSETS = {"train-clean-100": 8, "train-clean-360": 2, "train-other-500": 2, "dev-clean": 2}
+TRAIN, DEV = "librispeech_cuts_train-clean-100.jsonl.gz", "librispeech_cuts_dev-clean.jsonl.gz"
 
 
 @pytest.fixture(scope="session")
@@ -48,6 +49,25 @@ def librispeech(tmp_path_factory):
             save(folder / f"{id}.flac", samples[: random.integers(30_000, 80_000)], 16_000)
         (folder / f"{speaker}-7.trans.txt").write_text("".join(f"{id} TEXT {id}\n" for id in ids))
     return root
+
+
+@pytest.fixture(scope="session")
+def fbank(librispeech, tmp_path_factory):
+    """A manifest folder as icefall prepares it."""
+    from lhotse import CutSet, Fbank, NumpyFilesWriter
+    from lhotse.recipes.librispeech import prepare_librispeech
+
+    folder = tmp_path_factory.mktemp("fbank")
+    parts = prepare_librispeech(librispeech, dataset_parts=["train-clean-100", "dev-clean"])
+    train, dev = (CutSet.from_manifests(**parts[name]) for name in ("train-clean-100", "dev-clean"))
+    train = (train + train.perturb_speed(0.9) + train.perturb_speed(1.1)).to_eager()
+    noise = dev.drop_supervisions().modify_ids(lambda id: f"noise-{id}")
+    for name, cuts in (TRAIN, train), (DEV, dev), ("musan_cuts.jsonl.gz", noise):
+        storage = {"storage_path": folder / name[:-9], "storage_type": NumpyFilesWriter}
+        cuts.compute_and_store_features(Fbank(), progress_bar=False, **storage).to_file(
+            folder / name
+        )
+    return folder
 
 
 @pytest.fixture(scope="package", autouse=True)

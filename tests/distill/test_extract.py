@@ -13,11 +13,11 @@ import h5py
 import numpy as np
 import pytest
 import torch
-from lhotse import CutSet, Fbank, MonoCut, NumpyFilesWriter, Recording, validate
+from lhotse import CutSet, MonoCut, Recording, validate
 from lhotse.dataset import CutMix, K2SpeechRecognitionDataset
 from lhotse.dataset.collation import collate_custom_field
-from lhotse.recipes.librispeech import prepare_librispeech
 
+from tests.distill.conftest import DEV, TRAIN
 from tests.engine.helpers import wait_until
 from tests.jobs.toy import read
 from vocable import InputError, distill
@@ -28,24 +28,6 @@ from vocable.distill.storage import CodeShard
 from vocable.distill.utterances import hear
 from vocable.jobs.tasks import Result, Task
 from vocable.models.teacher import Teacher, describe_teacher
-
-TRAIN, DEV = "librispeech_cuts_train-clean-100.jsonl.gz", "librispeech_cuts_dev-clean.jsonl.gz"
-
-
-@pytest.fixture(scope="module")
-def fbank(librispeech, tmp_path_factory):
-    """A manifest folder as icefall prepares it."""
-    folder = tmp_path_factory.mktemp("fbank")
-    parts = prepare_librispeech(librispeech, dataset_parts=["train-clean-100", "dev-clean"])
-    train, dev = (CutSet.from_manifests(**parts[name]) for name in ("train-clean-100", "dev-clean"))
-    train = (train + train.perturb_speed(0.9) + train.perturb_speed(1.1)).to_eager()
-    noise = dev.drop_supervisions().modify_ids(lambda id: f"noise-{id}")
-    for name, cuts in (TRAIN, train), (DEV, dev), ("musan_cuts.jsonl.gz", noise):
-        storage = {"storage_path": folder / name[:-9], "storage_type": NumpyFilesWriter}
-        cuts.compute_and_store_features(Fbank(), progress_bar=False, **storage).to_file(
-            folder / name
-        )
-    return folder
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from lhotse import CutSet
 
+from tests.distill.conftest import DEV
 from tests.distill.student.conftest import sing
 from vocable import InputError, distill
 from vocable.audio.encode import save
@@ -105,6 +106,14 @@ def test_a_truncated_cut_has_the_codes_that_lhotse_gives_it(coded):
     with closing(Store()) as store:
         found = store.read(store.find(cut.to_dict())[0])
     np.testing.assert_array_equal(found, cut.load_codebook_indexes())
+
+
+def test_icefalls_cuts_are_trained_on_with_their_copies_and_noise(train, fbank, quantizer):
+    distill.extract(fbank, "codes", quantizer=quantizer, device="cpu")
+    outcome = train("codes", f"--dev=codes/{DEV}", "--json")
+    assert (outcome.status, json.loads(outcome.out)["steps"]) == (0, 6)
+    for told in "on 24 utterances", "with 2 noises", "WER on the development set":
+        assert told in outcome.err
 
 
 def test_codes_of_a_manifest_by_any_name_are_trained_on(train, cli, coded, quantizer):

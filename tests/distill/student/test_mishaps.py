@@ -4,6 +4,7 @@ import math
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -126,6 +127,21 @@ def test_a_readers_death_gets_one_line(coded, tmp_path):
     others = set(multiprocessing.active_children())
     with pytest.raises(VocableError, match="reads audio has died"):
         distill.train(coded, tmp_path, num_workers=1, progress=stopping_at(1, kill), **TINY)
+
+
+@on_linux
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_that_reaches_a_reader_first_is_no_crash(coded, tmp_path, number):
+    def stop():
+        (reader,) = set(multiprocessing.active_children()) - others
+        os.kill(reader.pid, number)
+        time.sleep(0.3)
+        assert reader.is_alive()
+        raise KeyboardInterrupt
+
+    others = set(multiprocessing.active_children())
+    with pytest.raises(KeyboardInterrupt):
+        distill.train(coded, tmp_path, num_workers=1, progress=stopping_at(1, stop), **TINY)
 
 
 def test_workers_need_a_gpu_each_or_none():

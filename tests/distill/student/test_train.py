@@ -54,6 +54,17 @@ def test_an_interrupted_run_resumes_to_the_same_result(coded, new_songs, tmp_pat
     torch.testing.assert_close(state(tmp_path / "cut"), state(tmp_path / "whole"), rtol=0, atol=0)
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+def test_a_run_on_a_gpu_has_readers_and_resumes(coded, new_songs, tmp_path, dtype):
+    options = {"size": "tiny", "device": "cuda", "dtype": dtype, "joint": True}
+    options |= {"noise": new_songs, "dev": new_songs}
+    whole = distill.train(coded, tmp_path / "whole", epochs=2, **options)
+    distill.train(coded, tmp_path / "parts", epochs=1, **options)
+    resumed = distill.train(coded, tmp_path / "parts", epochs=2, **options)
+    assert resumed.losses == pytest.approx(whole.losses, rel=0.05)
+
+
 def test_a_finished_run_is_left_alone_or_extended(coded, tmp_path):
     distill.train(coded, tmp_path / "whole", steps=5, **TINY)
     distill.train(coded, tmp_path / "parts", steps=3, **TINY)

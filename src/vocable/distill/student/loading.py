@@ -18,6 +18,7 @@ from vocable.distill.student import augment
 from vocable.distill.student.codes import Store
 from vocable.distill.student.examples import Example
 from vocable.distill.student.plan import Order
+from vocable.distill.student.readers import defer_signals
 from vocable.distill.student.sounds import Sounds, count_frames
 from vocable.distill.utterances import Utterance, check_source, hear
 from vocable.errors import InputError, VocableError
@@ -80,6 +81,7 @@ class Loader(NamedTuple):
             num_workers=self.num_readers,
             pin_memory=device.type == "cuda",
             collate_fn=tuple,
+            worker_init_fn=defer_signals,
         ):
             for problem in sorted(set(problems) - told):
                 warn(problem)

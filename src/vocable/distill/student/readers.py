@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +16,7 @@ from vocable.errors import VocableError
 _USUAL_READERS = 8
 _BATCHES_HELD = 3  # by each: two are read ahead, and one is being handed over
 _SHARED_MEMORY = "/dev/shm"
+_LINGER_S = 2
 
 
 def count_readers(asked: int | None, device: torch.device, batch_bytes: int) -> int:
@@ -34,6 +37,19 @@ def count_readers(asked: int | None, device: torch.device, batch_bytes: int) -> 
             f"training. It needs {wanted * each / 1e6:,.0f} MB: see Docker's --shm-size."
         )
     return min(wanted, room)
+
+
+def defer_signals(_number: int) -> None:
+    """In a reader. Its worker gets the same signal, and would take a quicker end for a crash."""
+
+    def end_soon(*_: object) -> None:
+        timer = threading.Timer(_LINGER_S, os._exit, [0])
+        timer.daemon = True
+        timer.start()
+
+    signal.signal(signal.SIGTERM, end_soon)
+    for number in (s for s in signal.Signals if s.name in ("SIGINT", "SIGHUP")):
+        signal.signal(number, signal.SIG_IGN)
 
 
 @contextmanager
