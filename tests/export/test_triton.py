@@ -43,8 +43,11 @@ def is_open(port):
 
 
 @contextmanager
-def real_triton(folder, *options):
-    """Yields its HTTP and gRPC addresses."""
+def real_triton(folder, *options, cancels=False):
+    """Yields its HTTP and gRPC addresses.
+
+    After a stream is cancelled, Triton 2.51 now and then cannot unload even a trivial model.
+    """
     if not TRITON.exists():
         pytest.skip("Triton is not installed: run .ci/install-triton")
     repository, log = folder / "models", folder / "triton.log"
@@ -54,6 +57,7 @@ def real_triton(folder, *options):
         free = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
         ports = dict(zip(("http", "grpc"), (one.getsockname()[1] for one in free), strict=True))
     command = [TRITON, f"--model-repository={repository}", "--allow-metrics=false"]
+    command += ["--exit-timeout-secs=5"] if cancels else []
     for kind, port in ports.items():
         command += [f"--{kind}-address=127.0.0.1", f"--{kind}-port={port}"]
     environment = os.environ | {"VOCABLE_HOME": str(folder / "home")}
@@ -68,13 +72,14 @@ def real_triton(folder, *options):
         with suppress(subprocess.TimeoutExpired):
             process.wait(PATIENCE_S)
         process.kill()
-    assert process.returncode == 0, log.read_text()
+    stuck = cancels and "Exit timeout expired" in log.read_text()
+    assert process.returncode == 0 or stuck, log.read_text()
     assert "Traceback" not in log.read_text()
 
 
 @pytest.fixture(scope="module")
 def addresses(tmp_path_factory):
-    with real_triton(tmp_path_factory.mktemp("triton")) as running:
+    with real_triton(tmp_path_factory.mktemp("triton"), cancels=True) as running:
         yield running
 
 

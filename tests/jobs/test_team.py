@@ -18,7 +18,7 @@ ROWS = numbered(60)
 @pytest.fixture
 def start(monkeypatch, tmp_path):
     store, own = HashStore(), threading.local()
-    monkeypatch.setattr(team, "_meet", lambda: (store, *own.place))
+    monkeypatch.setattr(team, "meet", lambda: (store, *own.place))
     monkeypatch.setattr(team, "_PULSE_S", 0.01)
 
     def run(job, place, folder, options):

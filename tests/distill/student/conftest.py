@@ -66,6 +66,7 @@ def student(coded, new_songs, tiny_size, tmp_path_factory):
         keep=12,
         dev=new_songs,
         spec_augment=False,
+        seed=0,
         device="cpu",
     )
     return folder
