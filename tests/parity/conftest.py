@@ -1,17 +1,32 @@
 import shutil
 from functools import cache
+from itertools import filterfalse
 from types import SimpleNamespace
 
 import pytest
 import torch
 
-from tests.parity.cases import SEED
+from tests.parity.cases import SEED, Case
 from tests.support.standin import write_release
 from vocable import Engine
 from vocable.engine.graphs import Graphs
 from vocable.kernels import cpu, plain
 from vocable.kernels.cpu import fp16, onednn
 from vocable.models.runner import Runner
+
+
+def pytest_collection_modifyitems(config, items):
+    """A CPU takes minutes at full size, so its packed path and its batches use the small one."""
+
+    def repeats_the_small_size(item):
+        given = item.callspec.params if hasattr(item, "callspec") else {}
+        if not isinstance(case := given.get("case"), Case) or case.config == "small":
+            return False
+        device, dtype = given.get("path", (None, None))
+        return device == "cpu" and (dtype == "auto" or given.get("neighbours"))
+
+    config.hook.pytest_deselected(items=[*filter(repeats_the_small_size, items)])
+    items[:] = filterfalse(repeats_the_small_size, items)
 
 
 @pytest.fixture(scope="package")
@@ -70,8 +85,6 @@ def packed_model(case, models, monkeypatch):
 
     The language model is held to float16's figures, and all else to float32's.
     """
-    if case.config != "small":
-        pytest.skip("the small configuration covers this path")
     if not (cpu.usable(fp16.pack) and cpu.usable(onednn.pack)):
         pytest.skip("needs an x86 processor with AVX2")
     monkeypatch.setattr(fp16, "MIN_WEIGHTS", 0)
