@@ -56,17 +56,11 @@ def coded(songs, quantizer, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def student(coded, new_songs, tiny_size, tmp_path_factory):
+def student(quantizer, new_songs, tiny_size, tmp_path_factory):
+    # With as few as `songs`, whether greedy search drops a word depends on the CPU's rounding.
+    many = write_songs(tmp_path_factory.mktemp("many"), 64, 0)
+    distill.extract(many, codes := tmp_path_factory.mktemp("codes"), quantizer=quantizer)
     folder = tmp_path_factory.mktemp("student")
-    distill.train(
-        coded,
-        folder,
-        size="tiny",
-        epochs=36,
-        keep=12,
-        dev=new_songs,
-        spec_augment=False,
-        seed=0,
-        device="cpu",
-    )
+    options = {"epochs": 36, "keep": 12, "dev": new_songs, "spec_augment": False}
+    distill.train(codes, folder, size="tiny", device="cpu", **options)
     return folder
