@@ -19,7 +19,7 @@ from vocable.models.quantizer.search import Search
 from vocable.models.quantizer.weights import BYTE_COUNTS
 
 MIN_FRAMES, MAX_FRAMES = 1024, 1 << 20
-_MIN_STEPS, _MAX_STEPS, _FRAMES_PER_STEP = 50, 160, 2000  # few frames gain little from more
+_MIN_STEPS, _MAX_STEPS, _FRAMES_PER_STEP = 50, 160, 500
 _PASSES = 2
 _HEAT = 1.0
 
