@@ -72,6 +72,12 @@ def test_each_protocol_counts_the_audio_that_the_server_made(capsys, server, pro
     assert 0.3 * made_s < found["audio_s"] < 0.8 * made_s  # the rest is the first, untimed request
 
 
+def test_a_stream_that_is_refused_before_it_is_sent_keeps_the_reason(capsys, server):
+    options = "--protocol", "triton-grpc-stream", "--api-key", "wrong"
+    told = {bench(capsys, server.grpc, *options)[2] for _ in range(100)}  # it is a race
+    assert [one for one in told if "The API key is missing or wrong" not in one] == []
+
+
 def test_the_workloads_voices_suit_the_real_server_and_are_removed(capsys, server):
     options = "first-audio", "--rows", 1, "--api-key", server.key
     status, found, _ = bench(capsys, server.url, *options)

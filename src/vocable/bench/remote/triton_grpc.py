@@ -32,7 +32,8 @@ class TritonGrpc:
         self._infer = channel.unary_unary(
             f"{_SERVICE}/ModelInfer", encode, messages.ModelInferResponse.FromString
         )
-        self._stream = channel.stream_stream(
+        # The same on the wire as a stream of one, where a failed write hides a refusal's cause.
+        self._stream = channel.unary_stream(
             f"{_SERVICE}/ModelStreamInfer", encode, messages.ModelStreamInferResponse.FromString
         )
 
@@ -44,7 +45,7 @@ class TritonGrpc:
     async def stream(self, ask: Ask) -> AsyncGenerator[float, None]:
         request = self._request(ask)
         request.parameters[messages.WANTS_ENDING].bool_param = True
-        call = self._stream(iter([request]), **self._options)
+        call = self._stream(request, **self._options)
         has_ended = False
         try:
             with _reporting():
