@@ -1,10 +1,10 @@
 """Whether codes help a small student, on strings of real recorded digits.
 
-python -m benchmarks.digits RECORDINGS WORK [--device cuda] [--folds 0 1 2]
+python -m benchmarks.digits RECORDINGS WORK [--device cuda] [--jobs 9] [--codes-only]
 
 RECORDINGS is that folder of the Free Spoken Digit Dataset (Jackson et al., CC BY-SA 4.0). Whatever
-WORK already holds is not done again, so processes may take a fold each. Once every run is there,
-the result is printed as JSON.
+WORK already holds is not done again, so the students can be trained on a machine without the
+teacher, with WORK at the same path. The result is printed as JSON.
 """
 
 import argparse
@@ -13,7 +13,10 @@ import json
 import shutil
 import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
+from multiprocessing import get_context
 from pathlib import Path
 
 import h5py
@@ -24,7 +27,8 @@ from vocable.audio.decode import decode
 from vocable.audio.encode import save
 from vocable.audio.resample import resample
 
-TEACHER, LAYER, SCALE, STEPS = "facebook/wav2vec2-base-960h", 9, 0.1, 1500
+TEACHER, LAYER, SCALE = "facebook/wav2vec2-base-960h", 9, 0.1
+STEPS, BATCH_S = 1500, 30
 FOLDS, ARMS, SHARES = range(3), ("none", "true", "shuffled"), (100, 10)
 NAMES = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
 RATE, CUTS, RESAMPLES = 16_000, "cuts.jsonl.gz", 10_000
@@ -52,12 +56,19 @@ def write_strings(recordings: Path, folder: Path) -> None:
             name.with_suffix(".txt").write_text(" ".join(NAMES[int(p.name[0])] for p in chosen))
 
 
+def file_of(cut: dict) -> str:
+    return cut["recording"]["sources"][0]["source"]
+
+
 def write_arm(codes: Path, folder: Path, arm: str, share: int) -> Path:
     """Every arm keeps the same transcripts. Shuffling moves frames all over the training set."""
     cuts = [json.loads(line) for line in gzip.decompress((codes / CUTS).read_bytes()).splitlines()]
     random = np.random.default_rng(0)
-    for index in random.permutation(len(cuts))[round(len(cuts) * share / 100) :]:
-        del cuts[index]["supervisions"][0]["text"]
+    files = sorted({file_of(cut) for cut in cuts})  # speed copies go with their original
+    labelled = set(random.permutation(files)[: round(len(files) * share / 100)])
+    for cut in cuts:
+        if file_of(cut) not in labelled:
+            del cut["supervisions"][0]["text"]
     folder.mkdir(parents=True, exist_ok=True)
     if arm == "shuffled":
         arrays, found = [cut["custom"]["codebook_indexes"]["array"] for cut in cuts], []
@@ -74,28 +85,29 @@ def write_arm(codes: Path, folder: Path, arm: str, share: int) -> Path:
     return folder / "cuts.jsonl"
 
 
-def run_fold(work: Path, fold: int, device: str | None) -> None:
+def make_codes(work: Path, device: str | None, fold: int) -> None:
     """The fold's two speakers are tested. Neither the student nor the quantizer hears them."""
     known = [work / f"strings/fold-{other}" for other in FOLDS if other != fold]
-    distill.codes(
-        known, codes := work / f"codes-{fold}", teacher=TEACHER, layer=LAYER, device=device
+    if not ((codes := work / f"codes-{fold}") / CUTS).exists():
+        distill.codes(known, codes, teacher=TEACHER, layer=LAYER, speed_copies=True, device=device)
+
+
+def run_arm(work: Path, device: str | None, share: int, fold: int, arm: str) -> None:
+    if (report := (folder := work / f"{share}-{fold}-{arm}") / "report.jsonl").exists():
+        return
+    trained = distill.train(
+        write_arm(work / f"codes-{fold}", folder, arm, share),
+        folder,
+        size="small",
+        steps=STEPS,
+        max_duration=BATCH_S,
+        codebook_loss_scale=0 if arm == "none" else SCALE,
+        keep=10,
+        num_workers=0,
+        device=device,
     )
-    for share, arm in product(SHARES, ARMS):
-        if (folder := work / f"{share}-{fold}-{arm}").joinpath("report.jsonl").exists():
-            continue
-        trained = distill.train(
-            write_arm(codes, folder, arm, share),
-            folder,
-            size="small",
-            steps=STEPS,
-            codebook_loss_scale=0 if arm == "none" else SCALE,
-            keep=10,
-            device=device,
-        )
-        (folder / "losses.json").write_text(json.dumps(trained.losses))
-        test, report = work / f"strings/fold-{fold}", folder / "report.jsonl"
-        found = distill.decode(folder, test, report=report, device=device)
-        print(f"{folder.name}: {found.word_error_rate:.2%} {trained}", file=sys.stderr)
+    found = distill.decode(folder, work / f"strings/fold-{fold}", report=report, device=device)
+    print(f"{folder.name}: {found.word_error_rate:.2%} {trained}", file=sys.stderr)
 
 
 def compare(work: Path, share: int, folds: list[int]) -> dict:
@@ -124,7 +136,8 @@ def compare(work: Path, share: int, folds: list[int]) -> dict:
 
 
 def summarise(work: Path) -> dict:
-    found = {"teacher": TEACHER, "layer": LAYER, "codebook_loss_scale": SCALE, "steps": STEPS}
+    found = {"teacher": TEACHER, "layer": LAYER, "codebook_loss_scale": SCALE}
+    found |= {"steps": STEPS, "max_duration": BATCH_S}
     groups = {f"fold_{fold}": [fold] for fold in FOLDS} | {"all": list(FOLDS)}
     for share in SHARES:
         own = {name: compare(work, share, folds) for name, folds in groups.items()}
@@ -137,17 +150,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recordings", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--folds", type=int, nargs="*", choices=FOLDS, default=FOLDS)
+    parser.add_argument("--jobs", type=int, default=1, help="runs at once")
+    parser.add_argument("--codes-only", action="store_true")
     parser.add_argument("--device")
     given = parser.parse_args()
     if not ((work := given.work.absolute()) / "strings").exists():
         shutil.rmtree(work / "unfinished", ignore_errors=True)
         write_strings(given.recordings, work / "unfinished")
         (work / "unfinished").rename(work / "strings")
-    for fold in given.folds:
-        run_fold(work, fold, given.device)
-    if len(list(work.glob("*/report.jsonl"))) == len(FOLDS) * len(ARMS) * len(SHARES):
-        print(json.dumps(summarise(work), indent=1))
+    with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
+        list(pool.map(partial(make_codes, work, given.device), FOLDS))
+        if given.codes_only:
+            return
+        runs = zip(*product(SHARES, FOLDS, ARMS), strict=True)
+        list(pool.map(partial(run_arm, work, given.device), *runs))
+    print(json.dumps(summarise(work), indent=1))
 
 
 if __name__ == "__main__":
