@@ -144,7 +144,8 @@ def test_real_speech_matches_transformers(speech):
     info = describe_teacher("facebook/wav2vec2-base-960h", None)
     # Stored codes record the identity, so it is a format.
     assert (info.identity, info.layer, info.dim, info.has_ctc) == ("7d2d19ef52e6fb8d", 9, 768, True)
-    model = transformers.Wav2Vec2ForCTC.from_pretrained(info.folder)
+    # On some processors its float32 strays 2e-4 from this.
+    model = transformers.Wav2Vec2ForCTC.from_pretrained(info.folder).double()
     tokenizer = transformers.AutoTokenizer.from_pretrained(info.folder)
     hidden, logits = zip(*(expected(model, wave, 9) for wave in speech), strict=True)
     teacher = Teacher(info, CPU, whole=True)

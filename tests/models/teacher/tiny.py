@@ -58,5 +58,5 @@ def expected(model, wave, layer, normalise=True):
     seen = []
     block = model.base_model.encoder.layers[layer - 1]
     with block.register_forward_hook(lambda _, __, out: seen.append(out)), torch.no_grad():
-        output = model(samples)[0][0]
+        output = model(samples.to(model.dtype))[0][0]
     return (seen[0][0] if isinstance(seen[0], tuple) else seen[0])[0], output
