@@ -213,3 +213,13 @@ def test_an_input_folder_may_hold_the_output_only_if_it_is_blind_to_it(cli, tabl
 )
 def test_a_bad_job_is_refused_before_a_model_loads(synthesize, no_model, row, options, reason):
     synthesize([{"id": "a", "target_text": "Hi."} | row], *options).assert_failed(2, reason)
+
+
+def test_reader_processes_change_nothing(synthesize, monkeypatch):
+    rows = [{"id": "a", "target_text": "Go."} | JOHN, {"target_text": "Go.", "prompt_audio": "x"}]
+    alone = synthesize(rows, folder="alone")
+    monkeypatch.setattr("vocable.jobs.readers._FEWEST_ROWS", 1)
+    monkeypatch.setattr("vocable.jobs.readers.count_cores", lambda: 2)
+    monkeypatch.setattr("vocable.audio.clip.decode", None)
+    assert synthesize(rows)[:2] == alone[:2]
+    assert Path("out/a.wav").read_bytes() == Path("alone/a.wav").read_bytes()

@@ -78,6 +78,15 @@ def test_each_cut_keeps_all_it_had_and_gains_its_codes(
         assert (tmp_path / "out" / name).resolve() == (fbank / name).resolve()
 
 
+def test_reader_processes_give_the_same_codes(fbank, extract, assert_right, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("vocable.jobs.readers._FEWEST_ROWS", 1)
+        patch.setattr("vocable.jobs.readers.count_cores", lambda: 3)
+        patch.setattr("vocable.distill.utterances.decode_channels", None)
+        assert extract(fbank / TRAIN) == (24, 0, 24, 0, 0)
+    assert_right(cuts_in(tmp_path / "out" / TRAIN))
+
+
 def test_noisy_batches_collate_as_icefall_does_it(fbank, extract, tmp_path):
     extract(fbank / TRAIN)
     noise = CutSet.from_file(tmp_path / "out/musan_cuts.jsonl.gz").to_eager()
@@ -215,10 +224,10 @@ def test_twelve_seconds_take_under_a_tenth_more_than_their_codes(tmp_path):
         assert arrays[task.id][()].tobytes() == content
 
 
-SLOWLY = f"""
+SLOWLY = """
 import sys, time
 from vocable import distill
-coding = sys.modules["{coding.__name__}"]
+from vocable.distill import coding
 coding._SHARD_ROWS, usual = 2, coding.Coding.perform
 def perform(*given):
     for count, result in enumerate(usual(*given)):

@@ -1,5 +1,6 @@
 """Computing and caching the features of voices."""
 
+import threading
 import time
 from contextlib import closing
 from dataclasses import replace
@@ -80,3 +81,16 @@ def test_one_off_voices_push_out_only_each_other(voice):
         cache.put(each, True)
     assert [each for each in (saved, *guests) if each in cache] == [saved, *guests[-2:]]
     assert cache.size == 3
+
+
+def test_a_corpus_waits_while_a_full_batch_is_in_hand(cpu_engine):
+    encoder, let_go, forwarded = Cramped(cpu_engine, 100), threading.Event(), []
+    usual, encoder.encode = encoder.encode, lambda clips: let_go.wait() and usual(clips)
+    with closing(Intake(encoder, torch.device("cpu"), 2, forwarded.append)) as intake:
+        for seed in range(2):
+            intake.await_room()
+            request = Request("Hi.", cpu_engine.voice(recording(0.6, seed)))
+            intake.submit(Job(cpu_engine._script(request).speak("Hi.")[0], None, 0))
+        threading.Timer(0.1, let_go.set).start()
+        intake.await_room()
+        assert forwarded

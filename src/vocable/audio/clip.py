@@ -41,6 +41,12 @@ class Clip:
         content.update(np.ascontiguousarray(self.samples, dtype="<f4").data)
         return content.hexdigest()
 
+    @cached_property
+    def waves(self) -> tuple[np.ndarray, np.ndarray]:
+        """At 16 and 24 kHz, as voices are analysed. Either may be `samples` itself."""
+        wave16, wave24 = (resample(self.samples, self.sample_rate, to) for to in (16_000, 24_000))
+        return wave16, wave24
+
     @property
     def frame_samples(self) -> int:
         return round(_FRAME_S * self.sample_rate)

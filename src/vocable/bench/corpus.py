@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 from vocable.audio.encode import save
 from vocable.bench import workload
-from vocable.corpus.casting import Casting, Part
+from vocable.corpus.casting import Casting, Part, ReadPrompt
 from vocable.corpus.recipe import Recipe
 from vocable.corpus.rows import Row
 from vocable.corpus.synthesis import Pacing, Synthesis
@@ -20,7 +20,11 @@ from vocable.jobs.run import run_job
 
 
 def corpus_job(
-    engine: Engine, load: workload.Workload, rows: list[workload.Row], folder: Path
+    engine: Engine,
+    readers: ReadPrompt,
+    load: workload.Workload,
+    rows: list[workload.Row],
+    folder: Path,
 ) -> Iterator[float]:
     """Write the input, with new clips. Reading the result runs the job, and gives its durations."""
     table, output = folder / "rows.jsonl", folder / "speech"
@@ -33,6 +37,9 @@ def corpus_job(
             print(json.dumps({"id": index, "prompt_audio": f"{index}.wav", **cells}), file=file)
 
     class WithForcedLengths(Synthesis):
+        def open_readers(self, num_rows: int) -> AbstractContextManager[ReadPrompt]:
+            return nullcontext(readers)
+
         def request(self, row: Row, part: Part, tokens: tuple[int, ...] | None) -> RowRequest:
             forced = load.request(rows[int(row.id)], part.voice)
             return replace(super().request(row, part, tokens), sampling=forced.sampling, retries=0)

@@ -38,7 +38,7 @@ NumWorkers = Annotated[
         min=0,
         max=256,
         metavar="N",
-        help="Threads that read audio for each device.",
+        help="Processes that read audio for each device.",
         rich_help_panel="Pacing",
     ),
 ]

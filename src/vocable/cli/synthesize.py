@@ -87,7 +87,7 @@ def synthesize(
         int | None, _count("The most requests on a device. Default: what fills it.", _PACING)
     ] = None,
     num_workers: job.NumWorkers = 4,
-    prefetch: Annotated[int, _count("Rows that each thread reads ahead.", _PACING)] = 16,
+    prefetch: Annotated[int, _count("Rows that each of those reads ahead.", _PACING)] = 16,
     measure_lm: dataset_script.MeasureLm = False,
     llm_path: dataset_script.LlmPath = None,
     token2wav_path: dataset_script.Token2WavPath = None,

@@ -1,25 +1,26 @@
 """A corpus job that finds each recording's speech tokens and speaker embedding."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from vocable.audio.clip import load_clip
+from vocable.audio.clip import AudioSource
 from vocable.corpus.recipe import digest_of
+from vocable.corpus.recordings import RATE, read_wave
 from vocable.corpus.rows import Row, Table
 from vocable.engine.analyser import Analyser
 from vocable.engine.identity import model_identity
 from vocable.errors import InputError, VocableError
 from vocable.jobs.ahead import on_threads
+from vocable.jobs.readers import Readers
 from vocable.jobs.tasks import Result, Task
 
 MIN_S, MAX_S = 0.1, 300  # the speaker model holds a whole recording, at 7 MB a second
-_RATE = 16_000
 _RECORD_BYTES = 7000  # twice: in the journal and in the manifest
 
 
@@ -40,7 +41,10 @@ class Extraction:
     def perform(self, rows: Iterator[Row], share: int) -> Generator[Result, None, None]:
         analyse = Analyser(self.model, self.device)
         size = max(1, min(analyse.batch_clips, share // 2))
-        with closing(on_threads(_read, rows, self.num_readers, size)) as read:
+        with (
+            closing(Readers(read_wave, self.num_readers, share)) as readers,
+            closing(on_threads(partial(_read, readers), rows, self.num_readers, size)) as read,
+        ):
             while batch := list(islice(read, size)):
                 waves = []
                 for row, reading in batch:
@@ -56,10 +60,10 @@ class Extraction:
                         yield Result(self.task(row), _record(row, wave, *pair))
 
 
-def _read(row: Row) -> np.ndarray:
+def _read(read: Callable[[AudioSource, float, float], np.ndarray], row: Row) -> np.ndarray:
     if row.problem or not row.audio or row.audio.source is None:
         raise InputError(row.problem or "The row names no audio.")
-    return load_clip(row.audio.source, min_duration_s=MIN_S, max_duration_s=MAX_S).at(_RATE)
+    return read(row.audio.source, MIN_S, MAX_S)
 
 
 def _record(row: Row, wave: np.ndarray, tokens: np.ndarray, speaker: np.ndarray) -> dict[str, Any]:
@@ -68,7 +72,7 @@ def _record(row: Row, wave: np.ndarray, tokens: np.ndarray, speaker: np.ndarray)
         "id": row.id,
         "audio": row.audio.source if isinstance(row.audio.source, str) else None,
         "text": row.text,
-        "duration": len(wave) / _RATE,
+        "duration": len(wave) / RATE,
         "tokens": tokens.tolist(),
         "speaker_embedding": [float(f"{value:.7g}") for value in speaker.tolist()],
     }

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from vocable.audio.encode import to_bytes
 from vocable.audio.resample import resample
-from vocable.corpus.casting import Casting, Part
+from vocable.corpus.casting import Casting, Part, ReadPrompt
 from vocable.corpus.recipe import TOKENS, Recipe, draw
+from vocable.corpus.recordings import read_prompt
 from vocable.corpus.rows import Row, Table
 from vocable.engine.batch import speak_rows, start_tokenizing, words_of
 from vocable.engine.faults import TOKENS_PER_S
@@ -21,6 +22,7 @@ from vocable.engine.speaker import Speaker
 from vocable.engine.speech import Speech
 from vocable.errors import InputError, SynthesisError, VocableError
 from vocable.jobs.ahead import ahead, on_threads
+from vocable.jobs.readers import Readers
 from vocable.jobs.tasks import Result, Status, Task
 
 _WORTH_WARMING = 64  # rows
@@ -61,8 +63,11 @@ class Synthesis:
         pacing, failures, warned = self.pacing, 0, set[str]()
         depth = min(pacing.num_readers * pacing.prefetch, share // 4)
         with (
+            self.open_readers(share) as readers,  # they start while the model loads
             self.open_engine(share >= _WORTH_WARMING) as engine,
-            closing(on_threads(self._read, rows, pacing.num_readers, depth)) as read,
+            closing(
+                on_threads(partial(self._read, readers), rows, pacing.num_readers, depth)
+            ) as read,
         ):
             prepared = (self._prepare(engine, row, part, depth) for row, part in read)
             if self.casting.renderer or self.recipe.manner.as_chat:
@@ -82,6 +87,9 @@ class Synthesis:
                     warned.add(warning)
                     logging.getLogger("vocable").warning(warning)
                 yield self._result(row, part, made)
+
+    def open_readers(self, num_rows: int) -> AbstractContextManager[ReadPrompt]:
+        return closing(Readers(read_prompt, self.pacing.num_readers, num_rows))
 
     def request(self, row: Row, part: Part, tokens: tuple[int, ...] | None) -> RowRequest:
         has_own = row.prompt_audio or row.prompt_tokens is not None
@@ -103,7 +111,7 @@ class Synthesis:
         if isinstance(made, VocableError):
             raise SynthesisError(f"Row after row is failing: {made}")
 
-    def _read(self, row: Row) -> Part:
+    def _read(self, read: ReadPrompt, row: Row) -> Part:
         if row.problem or not row.text:
             raise InputError(row.problem or "The text is empty.")
         if len(row.text.encode(errors="replace")) > _MAX_TEXT_BYTES:
@@ -112,7 +120,7 @@ class Synthesis:
             )
         recipe = self.recipe
         narrow, renders = recipe.manner.as_chat, recipe.format != TOKENS
-        return self.casting.cast(row, recipe.seed, narrow=narrow, renders=renders)
+        return self.casting.cast(row, recipe.seed, read, narrow=narrow, renders=renders)
 
     def _prepare(
         self, engine: Speaker, row: Row, reading: Future[Part], depth: int

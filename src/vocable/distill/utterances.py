@@ -4,9 +4,9 @@ import json
 import math
 import os
 import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +16,7 @@ from vocable.audio.decode import decode_channels
 from vocable.audio.resample import resample
 from vocable.errors import InputError
 from vocable.jobs.ahead import on_threads
+from vocable.jobs.readers import Readers
 
 RATE = 16_000
 MIN_S, MAX_S = 0.025, 600  # the shortest is one frame
@@ -69,10 +70,10 @@ def hear_batches(
     utterances: Iterable[Utterance], seconds: float, most: int
 ) -> Generator[Batch, None, None]:
     """What was heard, and what could not be. About `most` utterances are held at once."""
-    most = max(1, most // 3)
+    num_rows, most = most, max(1, most // 3)
     batch: Batch = [], []
     held_s, depth = 0.0, min(most, 1 + int(seconds / _USUAL_S))
-    with closing(hear_all(utterances, depth)) as found:
+    with closing(hear_all(utterances, num_rows, depth)) as found:
         for utterance, heard in found:
             if isinstance(heard, InputError):
                 batch[1].append((utterance, heard))
@@ -87,15 +88,25 @@ def hear_batches(
 
 
 def hear_all(
-    utterances: Iterable[Utterance], depth: int
+    utterances: Iterable[Utterance], num_rows: int, depth: int
 ) -> Generator[tuple[Utterance, Heard | InputError], None, None]:
-    with closing(on_threads(hear, utterances, _READERS, depth)) as readings:
+    with (
+        closing(Readers(hear, _READERS, num_rows)) as readers,
+        closing(on_threads(partial(_hear_by, readers), utterances, _READERS, depth)) as readings,
+    ):
         for utterance, reading in readings:
             try:
                 found: Heard | InputError = reading.result()
             except InputError as error:
                 found = error
             yield utterance, found
+
+
+def _hear_by(readers: Callable[[Utterance], Heard], utterance: Utterance) -> Heard:
+    """Parts of a long recording are heard here, or every reader would decode and hold it."""
+    with _understanding():
+        is_part = utterance.cut and _source_of(utterance.cut).is_part
+    return (hear if is_part else readers)(utterance)
 
 
 def hear(utterance: Utterance) -> Heard:

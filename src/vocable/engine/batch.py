@@ -21,15 +21,10 @@ def speak_rows(
     def start(item: Request | VocableError, num_ahead: int) -> Started:
         if isinstance(item, VocableError):
             raise item
+        speaker._await_room()
         return speaker._start_one_of_many(item, num_ahead)
 
     return in_order(requests, start, min(most, speaker._window))
-
-
-def resample_ahead(voice: Voice) -> None:
-    """Do on this thread what the one that feeds the device would otherwise have to."""
-    if isinstance(voice._source, Clip):
-        _ = voice._waves
 
 
 def start_tokenizing(

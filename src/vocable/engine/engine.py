@@ -104,6 +104,9 @@ class Engine(Speaker):
         else:
             job.output.put(SynthesisError("An engine does not survive a fork: load it afterwards."))
 
+    def _await_room(self) -> None:
+        self._pipeline.await_room()
+
     def _load_proofreader(self) -> None:
         self._pipeline.proofreader.load()
 

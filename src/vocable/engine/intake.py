@@ -47,12 +47,20 @@ class Intake:
                 self._forward(job)
             else:
                 self._waiting.append(job)
-                self._changed.notify()
+                self._changed.notify_all()
+
+    def await_room(self) -> None:
+        """Wait while a full batch is in hand. A caller that ran on would only take the interpreter
+        from this thread, whose many small launches would then leave the device idle."""
+        with self._changed:
+            self._changed.wait_for(
+                lambda: self._closed or len(self._waiting) < self._max_clips.value
+            )
 
     def close(self) -> None:
         with self._changed:
             self._closed = True
-            self._changed.notify()
+            self._changed.notify_all()
         if self._thread is not threading.current_thread():
             self._thread.join()
 
@@ -77,6 +85,7 @@ class Intake:
                         job.output.put(error)
                     else:
                         self._forward(job)
+                self._changed.notify_all()
         for job in self._waiting:
             self._forward(job)
         del self._encoder  # and with it the device's memory

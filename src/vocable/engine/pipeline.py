@@ -21,6 +21,8 @@ from vocable.kernels import plain
 from vocable.models.networks import AudioNetworks, Networks
 from vocable.models.runner import Runner
 
+_GPU_PATIENCE_S, _CPU_PATIENCE_S = 120, 3600  # one render can take a slow CPU many minutes
+
 
 class Pipeline:
     def __init__(
@@ -84,13 +86,17 @@ class Pipeline:
             job.tokens, job.has_all_tokens = list(job.segment.source), True
         self._intake.submit(job)
 
+    def await_room(self) -> None:
+        self._intake.await_room()
+
     def stop(self) -> None:
         """Fail whatever is unfinished. Any thread may call this; `close` must follow."""
         self._worker.close()
 
     def wait_until_stopped(self) -> str:
-        """Returns the reason: it was closed, or the device failed."""
-        return self._worker.wait_until_stopped()
+        """Returns the reason: it was closed, or the device failed or is stuck."""
+        is_cuda = self._device.type == "cuda"
+        return self._worker.wait_until_stopped(_GPU_PATIENCE_S if is_cuda else _CPU_PATIENCE_S)
 
     def close(self) -> None:
         """Stop, and free the device's memory."""

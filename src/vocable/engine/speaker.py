@@ -57,6 +57,9 @@ class Speaker(ABC):
     def _submit(self, job: Job) -> None:
         """Have the job done, without waiting. A failure goes to its output."""
 
+    def _await_room(self) -> None:  # noqa: B027
+        """Wait until it would help to be given another new voice."""
+
     @abstractmethod
     def _load_proofreader(self) -> None: ...
 

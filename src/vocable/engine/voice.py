@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -49,10 +49,10 @@ class Voice:
     def _saved_as(self, name: str) -> SavedVoice:
         return SavedVoice(name, self._source, self.transcript)
 
-    @cached_property
+    @property
     def _waves(self) -> tuple[np.ndarray, np.ndarray]:
         assert isinstance(self._source, Clip)
-        return self._source.at(16_000), self._source.at(24_000)
+        return self._source.waves
 
 
 def open_voice(source: AudioSource, transcript: str | None) -> Voice:
@@ -63,7 +63,11 @@ def open_voice(source: AudioSource, transcript: str | None) -> Voice:
             raise InputError(f"The voice {source!r} has no speech for a transcript to go with.")
         return replace(voice, transcript=transcript) if transcript else voice
     clip = load_clip(source, min_duration_s=MIN_CLIP_S, max_duration_s=MAX_CLIP_S)
-    return Voice(transcript=transcript, _key=clip.digest, _source=clip)
+    return voice_of(clip, transcript)
+
+
+def voice_of(clip: Clip, transcript: str | None) -> Voice:
+    return Voice(transcript=checked_transcript(transcript), _key=clip.digest, _source=clip)
 
 
 def named_voice(name: str) -> Voice:

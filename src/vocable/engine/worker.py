@@ -11,6 +11,7 @@ from vocable.errors import SynthesisError
 
 _POLL_S = 0.0001  # between looks at work that is running on a GPU
 _REPLAN_S = 0.005  # deadlines pass and callers leave without any event
+_NUM_LOOKS = 120  # counted, not timed, so that a paused process does not seem stuck
 
 
 class Worker:
@@ -19,6 +20,7 @@ class Worker:
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._stopped: str | None = None  # the reason
+        self._is_moving, self._is_idle = False, True
         self._thread = threading.Thread(target=self._serve, name="vocable-engine", daemon=True)
         self._thread.start()
 
@@ -34,10 +36,16 @@ class Worker:
         if self._thread is not threading.current_thread():
             self._thread.join()
 
-    def wait_until_stopped(self) -> str:
-        self._thread.join()
-        assert self._stopped
-        return self._stopped
+    def wait_until_stopped(self, patience_s: float) -> str:
+        """Returns the reason. It also gives up on work of which nothing comes back for so long."""
+        num_looks = 0
+        while num_looks < _NUM_LOOKS:
+            self._thread.join(patience_s / _NUM_LOOKS)
+            if self._stopped and not self._thread.is_alive():
+                return self._stopped
+            num_looks = 0 if self._is_moving or self._is_idle else num_looks + 1
+            self._is_moving = False
+        return f"The engine is stuck: its device has finished nothing in {patience_s:g} s."
 
     def _serve(self) -> None:
         reason = "The engine is closed."
@@ -60,15 +68,16 @@ class Worker:
     def _loop(self) -> None:
         scheduler, planned_at, changed = self._scheduler, 0.0, False
         while True:
-            timeout = 0 if changed else _POLL_S if scheduler.busy else None
+            self._is_idle = not scheduler.busy
+            timeout = 0 if changed else None if self._is_idle else _POLL_S
             try:
                 while job := self._inbox.get(timeout=timeout):
                     scheduler.add(job)
-                    timeout, changed = 0, True
+                    timeout, changed, self._is_idle = 0, True, False
                 return
             except queue.Empty:
                 now = time.monotonic()
-            changed = scheduler.collect(now) or changed
+            changed = self._collect(now) or changed
             # Woken callers compete for the interpreter, so the device gets its next work first.
             if not self._launches_quickly:
                 scheduler.hand_over()
@@ -76,4 +85,9 @@ class Worker:
                 scheduler.launch(now)
                 planned_at = now
             scheduler.hand_over()
-            changed = scheduler.collect(time.monotonic())
+            changed = self._collect(time.monotonic())
+
+    def _collect(self, now: float) -> bool:
+        if progressed := self._scheduler.collect(now):
+            self._is_moving = True
+        return progressed

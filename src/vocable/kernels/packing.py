@@ -1,6 +1,6 @@
 """Sequences laid end to end in one [rows, channels] tensor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -80,3 +80,13 @@ def upload(array: np.ndarray, device: torch.device) -> Tensor:
     if device.type == "cuda":
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def upload_written(
+    size: int, write: Callable[[np.ndarray], object], device: torch.device
+) -> Tensor:
+    """As `upload`, for many float32 values. Writing them in pinned memory saves a large copy."""
+    is_cuda = device.type == "cuda"
+    host = torch.empty(size, dtype=torch.float32, pin_memory=is_cuda)
+    write(host.numpy())
+    return host.to(device, non_blocking=is_cuda)

@@ -91,7 +91,7 @@ def _cuts(corpus: Corpus, with_codes: bool) -> Iterator[Utterance]:
             )
         elif utterance.coded:
             files.append(utterance)
-    with closing(hear_all(files, _READ_AHEAD)) as readings:
+    with closing(hear_all(files, len(files), _READ_AHEAD)) as readings:
         for utterance, heard in readings:
             if isinstance(heard, InputError):
                 warn(f"{utterance.id!r} is left out: {heard}")

@@ -12,6 +12,7 @@ import torch
 from vocable.distill.stages import warn
 from vocable.distill.student.workers import rank_and_size
 from vocable.errors import VocableError
+from vocable.jobs.readers import count_cores
 
 _USUAL_READERS = 8
 _BATCHES_HELD = 3  # by each: two are read ahead, and one is being handed over
@@ -23,8 +24,7 @@ def count_readers(asked: int | None, device: torch.device, batch_bytes: int) -> 
     """Without room in shared memory, of which Docker gives 64 MB, torch hangs or crashes."""
     is_cuda, num_sharing = device.type == "cuda", rank_and_size()[1]
     num_sharing = min(num_sharing, torch.cuda.device_count()) if is_cuda else num_sharing
-    affinity = getattr(os, "sched_getaffinity", None)
-    num_cores = len(affinity(0)) if affinity else os.cpu_count() or 1
+    num_cores = count_cores()
     if asked is None:
         asked = min(_USUAL_READERS, num_cores // num_sharing) if is_cuda else 0
     wanted = min(asked, num_cores)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from vocable.kernels.packing import upload
+from vocable.kernels.packing import upload, upload_written
 from vocable.models.teacher.config import HOP, WINDOW, count_frames
 
 _WAVE_EPS = 1e-7
@@ -24,14 +24,17 @@ class Clips:
         self.num_frames = [count_frames(count) for count in self.num_samples]
         self.num_slots = [-(-count // HOP) for count in self.num_samples]
         self.first_slots = starts(self.num_slots)
-        samples = np.zeros(sum(self.num_slots) * HOP + WINDOW, np.float32)
-        for wave, slot in zip(waves, self.first_slots, strict=True):
-            own = samples[slot * HOP :][: len(wave)]
-            own[:] = wave
-            if normalise:
-                own -= own.mean()
-                own /= np.sqrt(np.square(own).mean() + _WAVE_EPS)
-        self.samples = upload(samples, device)
+
+        def write(samples: np.ndarray) -> None:
+            samples.fill(0)
+            for wave, slot in zip(waves, self.first_slots, strict=True):
+                own = samples[slot * HOP :][: len(wave)]
+                own[:] = wave
+                if normalise:
+                    own -= own.mean()
+                    own /= np.sqrt(np.square(own).mean() + _WAVE_EPS)
+
+        self.samples = upload_written(sum(self.num_slots) * HOP + WINDOW, write, device)
         self.bounds = upload(np.cumsum([0, *self.num_frames], dtype=np.int32), device)
 
     def rows(self, firsts: np.ndarray) -> torch.Tensor:

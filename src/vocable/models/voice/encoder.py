@@ -9,6 +9,7 @@ from torch import Tensor
 
 from vocable.audio.features import kaldi_fbank, prompt_mel, tokenizer_mel
 from vocable.errors import InputError
+from vocable.kernels.packing import upload_written
 from vocable.models.checkpoint.parts import Checkpoint, FrontEnd
 from vocable.models.voice.batching import in_batches
 from vocable.models.voice.features import FRAMES_PER_TOKEN, VoiceFeatures, front_end_identity
@@ -106,8 +107,9 @@ class VoiceEncoder:
 
 def _upload(waves: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
     """Move waves to the device in one transfer."""
-    joined = torch.from_numpy(np.concatenate(waves, dtype=np.float32)).to(device)
-    return list(joined.split([len(wave) for wave in waves]))
+    sizes = [len(wave) for wave in waves]
+    joined = upload_written(sum(sizes), lambda out: np.concatenate(waves, out=out), device)
+    return list(joined.split(sizes))
 
 
 def _read_back(tensors: Sequence[Tensor]) -> list[np.ndarray]:
