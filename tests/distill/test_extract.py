@@ -22,7 +22,6 @@ from tests.engine.helpers import wait_until
 from tests.jobs.toy import read
 from vocable import InputError, distill
 from vocable.audio.encode import save
-from vocable.distill import coding
 from vocable.distill.corpus import Corpus
 from vocable.distill.storage import CodeShard
 from vocable.distill.utterances import hear
