@@ -17,14 +17,16 @@ def speak_rows(
     speaker: Speaker, requests: Iterable[Request | VocableError], most: int
 ) -> Generator[Speech | VocableError, None, None]:
     """As `speak_many`, with at most that many open. An error is passed on in its turn."""
+    window = min(most, speaker._window)
 
     def start(item: Request | VocableError, num_ahead: int) -> Started:
         if isinstance(item, VocableError):
             raise item
         speaker._await_room()
-        return speaker._start_one_of_many(item, num_ahead)
+        # Even the first rows count as part of a full window, so that their voices form one batch.
+        return speaker._start_one_of_many(item, max(num_ahead, window - 1))
 
-    return in_order(requests, start, min(most, speaker._window))
+    return in_order(requests, start, window)
 
 
 def start_tokenizing(

@@ -51,7 +51,7 @@ def plan(networks: AudioNetworks, gpu_memory_gib: float | None) -> Budget:
     wide = networks.flow.dtype.itemsize // 2
     flow_frames = _largest(FLOW_LADDER, 0.2 * spare / (wide * _FLOW_FRAME_BYTES), 512)
     vocoder_frames = _largest(VOCODER_LADDER, 0.2 * spare / _VOCODER_FRAME_BYTES, 128)
-    num_clips = max(1, min(32, int(0.1 * spare / _CLIP_BYTES)))
+    num_clips = max(1, min(64, int(0.1 * spare / _CLIP_BYTES)))
     spare -= flow_frames * wide * _FLOW_FRAME_BYTES
     spare -= vocoder_frames * _VOCODER_FRAME_BYTES + num_clips * _CLIP_BYTES
     if not isinstance(networks, Networks):  # a remote language model keeps its own cache

@@ -3,6 +3,7 @@
 import gc
 from functools import partial
 
+import numpy as np
 import torch
 
 from vocable.engine import budget
@@ -65,6 +66,9 @@ class Pipeline:
             if warm_up:
                 self.renderer.warm_up()
                 self.decoder.warm_up()
+            if self._is_warm:
+                second = np.zeros(16_000, np.float32), np.zeros(24_000, np.float32)
+                networks.voice_encoder.encode([second])
         except BaseException:
             self._give_back()
             raise

@@ -31,3 +31,9 @@ def fastest(device: torch.device) -> Ops:
         )
         return plain
     return fused
+
+
+def for_float32(device: torch.device) -> Ops:
+    """For the float32 operations, whose kernels need Hopper's tensor cores and shared memory."""
+    is_hopper = device.type == "cuda" and torch.cuda.get_device_capability(device) == (9, 0)
+    return fastest(device) if is_hopper and torch.version.hip is None else plain

@@ -1,4 +1,4 @@
-"""Every operation as a Triton kernel for 16-bit operands. `plain` documents what each computes.
+"""Every operation as a Triton kernel, mostly for 16-bit operands. `plain` documents each.
 
 Triton reads the annotations of a kernel's parameters, so only `tl.constexpr` ones carry any.
 """
@@ -8,6 +8,7 @@ import torch
 from vocable.kernels.fused.attention import attention, carry_context
 from vocable.kernels.fused.block import finish_block
 from vocable.kernels.fused.elementwise import blend, snake
+from vocable.kernels.fused.exact import exact_conv, exact_linear
 from vocable.kernels.fused.launch import compile_ahead
 from vocable.kernels.fused.linear import linear, snake_conv
 from vocable.kernels.fused.paged import paged_attention, rotate_and_store
@@ -19,6 +20,8 @@ __all__ = [
     "blend",
     "carry_context",
     "compile_ahead",
+    "exact_conv",
+    "exact_linear",
     "finish_block",
     "linear",
     "paged_attention",

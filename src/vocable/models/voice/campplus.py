@@ -13,6 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from vocable import kernels
 from vocable.models.voice.batching import in_batches, lengths_of, real_positions
 
 FBANK_BINS = 80
@@ -24,8 +25,8 @@ BLOCKS = ((12, 1), (24, 2), (16, 2))  # layers and dilation
 RESIDUAL_BLOCKS = tuple(f"/head/layer{i}/layer{i}.{j}" for i in (1, 2) for j in (0, 1))
 
 _SEGMENT = 100  # positions that share a gate
-_HEAD_BATCH_FRAMES = 4_000  # about 72 kB of activations for each
-_BODY_BATCH_FRAMES = 40_000  # about 7 kB for each
+_PLAIN_HEAD_FRAMES, _FUSED_HEAD_FRAMES = 4_000, 12_000  # at about 72 and 25 kB for each
+_BODY_BATCH_FRAMES = 52_000  # about 7 kB for each
 
 
 class CamPlusPlus:
@@ -55,7 +56,7 @@ class CamPlusPlus:
         )
 
     def _forward(self, fbanks: list[Tensor]) -> list[Tensor]:
-        x = self._halve(in_batches(self._head, fbanks, len, _HEAD_BATCH_FRAMES))
+        x = self._halve(in_batches(self._head, fbanks, len, self._head.batch_frames))
         lengths = (lengths_of(fbanks) + 1) // 2
         real = real_positions(lengths, x.shape[1])
         relu, pooling = _MaskedRelu(real[:, :, None]), _context_pooling(real, lengths)
@@ -90,6 +91,8 @@ class _Head:
     """A small residual network over the filterbank as an image. Strides act on frequency only."""
 
     def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        self._ops = kernels.for_float32(device)
+        self.batch_frames = _PLAIN_HEAD_FRAMES if self._ops is kernels.plain else _FUSED_HEAD_FRAMES
         self.convolutions = {
             scope: _product(weights, scope, device)
             for name in weights
@@ -110,8 +113,8 @@ class _Head:
         return [x[i, : len(fbank)] for i, fbank in enumerate(fbanks)]
 
     def _convolve(self, scope: str, x: Tensor, stride: int) -> Tensor:
-        patches = F.pad(x, (0, 0, 1, 1, 1, 1)).unfold(2, 3, stride).unfold(1, 3, 1)
-        return _apply(self.convolutions[scope], patches.movedim(3, 5).flatten(3))
+        bias, matrix = self.convolutions[scope]
+        return self._ops.exact_conv(x, matrix.T, bias, stride)
 
 
 class _NormedProduct:

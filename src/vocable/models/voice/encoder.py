@@ -15,7 +15,7 @@ from vocable.models.voice.batching import in_batches
 from vocable.models.voice.features import FRAMES_PER_TOKEN, VoiceFeatures, front_end_identity
 from vocable.models.voice.takeover import load_speaker_model, load_speech_tokenizer
 
-_BATCH_SAMPLES = 330 * 16_000  # at 16 kHz, padding included; bounds the spectrograms' memory
+_BATCH_SAMPLES = 400 * 16_000  # at 16 kHz, padding included; bounds the spectrograms' memory
 _MIN_CLIP_SAMPLES = (720, 960)  # three filterbank frames at 16 kHz, and one token at 24 kHz
 _MIN_TOKENIZED_SAMPLES = 201  # the tokenizer's mel mirrors 200 samples at each end
 

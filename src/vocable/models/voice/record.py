@@ -14,7 +14,7 @@ from typing import Any
 from vocable.files import home, replacing
 
 _NAME = "checked-files.json"
-_VERSION = 1  # raise it when the modules or the comparison change
+_VERSION = 2  # raise it when the modules or the comparison change
 
 
 def checked_once(path: Path, subject: str, check: Callable[[], bool]) -> bool:

@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from vocable import kernels
 from vocable.models.voice.batching import in_batches, lengths_of, real_positions
 from vocable.models.voice.windows import FRAMES_PER_TOKEN, WINDOW_FRAMES, in_windows
 
@@ -36,16 +37,17 @@ class SpeechTokenizer:
     def __init__(
         self, weights: Mapping[str, Tensor], epsilons: Mapping[str, float] | None = None
     ) -> None:
+        self._project = _layer(weights, "quantizer._codebook.project_down")
+        self.device = self._project[0].device
+        self._ops = ops = kernels.for_float32(self.device)
         self._stem = [
             (weight.transpose(1, 2).flatten(1), bias)
             for weight, bias in (_layer(weights, f"encoder.conv{i}") for i in (1, 2))
         ]
         num_blocks = sum(name.endswith("attn_ln.weight") for name in weights)
         self._blocks = [
-            _Block(weights, epsilons or {}, f"encoder.blocks.{i}") for i in range(num_blocks)
+            _Block(weights, epsilons or {}, f"encoder.blocks.{i}", ops) for i in range(num_blocks)
         ]
-        self._project = _layer(weights, "quantizer._codebook.project_down")
-        self.device = self._project[0].device
         self._cos, self._sin = (table.to(self.device) for table in _rotary_tables())
         self._place_values = (3 ** torch.arange(NUM_DIGITS)).to(self.device)
 
@@ -67,7 +69,7 @@ class SpeechTokenizer:
         x, lengths = pad_sequence(mels, batch_first=True), lengths_of(mels)
         for weight, bias in self._stem:
             taps = F.pad(x, (0, 0, 1, 1)).unfold(1, 3, 2).transpose(2, 3)  # [batch, T / 2, 3, in]
-            x = F.gelu(F.linear(taps.flatten(2).contiguous(), weight, bias))
+            x = F.gelu(self._ops.exact_linear(taps.flatten(2).contiguous(), weight, bias))
             lengths = (lengths + 1) // 2
             padding = ~real_positions(lengths, x.shape[1])[:, :, None]
             x.masked_fill_(padding, 0.0)
@@ -88,8 +90,13 @@ def digits(latents: Tensor) -> Tensor:
 
 class _Block:
     def __init__(
-        self, weights: Mapping[str, Tensor], epsilons: Mapping[str, float], name: str
+        self,
+        weights: Mapping[str, Tensor],
+        epsilons: Mapping[str, float],
+        name: str,
+        ops: kernels.Ops,
     ) -> None:
+        self._linear = ops.exact_linear
         self.attention_norm, self.mlp_norm = (
             (*_layer(weights, norm), epsilons.get(norm, 1e-5))
             for norm in (f"{name}.attn_ln", f"{name}.mlp_ln")
@@ -109,18 +116,18 @@ class _Block:
         self, x: Tensor, cos: Tensor, sin: Tensor, padding: Tensor, key_bias: Tensor
     ) -> None:
         """Update x [batch, positions, width] in place."""
-        qkv = F.linear(F.layer_norm(x, x.shape[2:], *self.attention_norm), *self.qkv)
+        qkv = self._linear(F.layer_norm(x, x.shape[2:], *self.attention_norm), *self.qkv)
         qkv = qkv.unflatten(2, (3, -1, HEAD_WIDTH))
         qk, v = qkv[:, :, :2], qkv[:, :, 2]
         x += self._memory(v.flatten(2).masked_fill_(padding, 0.0))
         qk = qk.roll(HEAD_WIDTH // 2, -1).mul_(sin).addcmul_(qk, cos)
         q, k = qk.permute(2, 0, 3, 1, 4)  # each [batch, heads, positions, 64]
         attended = F.scaled_dot_product_attention(q, k, v.transpose(1, 2), key_bias)
-        x += F.linear(attended.transpose(1, 2).flatten(2), *self.out)
+        x += self._linear(attended.transpose(1, 2).flatten(2), *self.out)
 
     def add_feed_forward(self, x: Tensor) -> None:
-        hidden = F.linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand)
-        x += F.linear(F.gelu(hidden), *self.contract)
+        hidden = self._linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand)
+        x += self._linear(F.gelu(hidden), *self.contract)
 
     def _memory(self, v: Tensor) -> Tensor:
         """v plus its per-channel filtering over time, as one banded product for each channel."""

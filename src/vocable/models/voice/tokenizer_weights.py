@@ -30,7 +30,7 @@ def read_tokenizer(file: OnnxFile, device: torch.device) -> SpeechTokenizer:
         raise UnknownLayoutError(f"its width is not a multiple of {HEAD_WIDTH}")
     slots = _slots(shape[0], _count_blocks(file))
     weights = {
-        name: value.T if _is_transposed(slots[name]) else value
+        name: value.T.contiguous() if _is_transposed(slots[name]) else value
         for name, value in file.read(slots, device).items()
     }
     epsilons = {
