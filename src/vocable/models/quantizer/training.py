@@ -72,8 +72,8 @@ def train(
         shaken = centres + torch.randn(centres.shape, generator=random).to(device) * shake
         ops = kernels.plain if stage.axes_per_byte else kernels.fastest(device)
         search = Search(weights._replace(centres=shaken), ops)
-        # Without the kernel, the full search takes several times as long and gains little.
-        entries = (search.descend if ops is kernels.plain else search)(leading, _PASSES)
+        # Without the kernel, the full search takes several times as long. It pays only at the end.
+        entries = (search.descend if stage.axes_per_byte else search)(leading, _PASSES)
         show(float(work[:step].sum() / work.sum()))
     weights, _ = fit(centres, tally(x, entries, 256), axes.variances)
     return Quantizer(axes.undo(weights))
