@@ -29,6 +29,7 @@ from vocable.audio.resample import resample
 
 TEACHER, LAYER, SCALE = "facebook/wav2vec2-base-960h", 9, 0.1
 STEPS, BATCH_S = 1500, 30
+VOCAB_SIZE = 2  # letters; with a piece for each digit, the student drops repeated ones
 FOLDS, ARMS, SHARES = range(3), ("none", "true", "shuffled"), (100, 10)
 NAMES = "zero one two three four five six seven eight nine".split()  # noqa: SIM905
 RATE, CUTS, RESAMPLES = 16_000, "cuts.jsonl.gz", 10_000
@@ -54,6 +55,17 @@ def write_strings(recordings: Path, folder: Path) -> None:
             name = own / f"{speaker}-{len(paths):03}"
             save(name.with_suffix(".wav"), wave.astype(np.float32), RATE)
             name.with_suffix(".txt").write_text(" ".join(NAMES[int(p.name[0])] for p in chosen))
+
+
+def write_noises(folder: Path) -> None:
+    """In place of the recipe's MUSAN: hiss from white to brown, at the recordings' 8 kHz."""
+    random = np.random.default_rng(0)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, slope in enumerate(np.linspace(0, 1, 8)):
+        spectrum = np.fft.rfft(random.normal(size=2 * RATE))
+        wave = np.fft.irfft(spectrum * np.maximum(np.arange(len(spectrum)), 400.0) ** -slope)
+        wave = resample((0.05 * wave / wave.std()).astype(np.float32), RATE // 2, RATE)
+        save(folder / f"{number}.wav", wave, RATE)
 
 
 def file_of(cut: dict) -> str:
@@ -100,8 +112,10 @@ def run_arm(work: Path, device: str | None, share: int, fold: int, arm: str) -> 
         folder,
         size="small",
         steps=STEPS,
+        vocab_size=VOCAB_SIZE,
         max_duration=BATCH_S,
         codebook_loss_scale=0 if arm == "none" else SCALE,
+        noise=work / "noises",
         keep=10,
         num_workers=0,
         device=device,
@@ -137,7 +151,7 @@ def compare(work: Path, share: int, folds: list[int]) -> dict:
 
 def summarise(work: Path) -> dict:
     found = {"teacher": TEACHER, "layer": LAYER, "codebook_loss_scale": SCALE}
-    found |= {"steps": STEPS, "max_duration": BATCH_S}
+    found |= {"steps": STEPS, "max_duration": BATCH_S, "vocab_size": VOCAB_SIZE}
     groups = {f"fold_{fold}": [fold] for fold in FOLDS} | {"all": list(FOLDS)}
     for share in SHARES:
         own = {name: compare(work, share, folds) for name, folds in groups.items()}
@@ -158,6 +172,7 @@ def main() -> None:
         shutil.rmtree(work / "unfinished", ignore_errors=True)
         write_strings(given.recordings, work / "unfinished")
         (work / "unfinished").rename(work / "strings")
+    write_noises(work / "noises")
     with ProcessPoolExecutor(given.jobs, get_context("spawn")) as pool:
         list(pool.map(partial(make_codes, work, given.device), FOLDS))
         if given.codes_only:
