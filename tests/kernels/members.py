@@ -1,5 +1,7 @@
 """Packed sequences amid NaNs, and their memories."""
 
+from itertools import chain
+
 import torch
 
 from tests.kernels.operands import widened
@@ -13,7 +15,7 @@ def pack(members, device):
 
 
 def lay_out(device, specs, width, least_rows=0, dtype=torch.float16, context_rows=2):
-    """Members from (length, chunk, past, keep), and their rows amid NaNs."""
+    """Members from (length, chunk, pasts, keep), and their rows amid NaNs."""
     members, end = [], 0
     for spec in specs:
         members.append(Member(end + context_rows, *spec))
@@ -37,11 +39,11 @@ def in_float32(members):
     def widen(memory):
         return memory and Memory(*map(widened, memory))
 
-    return [m._replace(past=widen(m.past), keep=widen(m.keep)) for m in members]
+    return [m._replace(pasts=tuple(map(widen, m.pasts)), keep=widen(m.keep)) for m in members]
 
 
 def assert_same_memories(members, twins):
     for member, twin in zip(members, twins, strict=True):
-        pairs = zip(member.past or member.keep or (), twin.past or twin.keep or (), strict=True)
-        for found, wanted in pairs:
+        ours, theirs = (chain(*m.pasts, m.keep or ()) for m in (member, twin))
+        for found, wanted in zip(ours, theirs, strict=True):
             torch.testing.assert_close(found.float(), wanted, atol=0, rtol=0, equal_nan=True)

@@ -59,9 +59,15 @@ def test_chunks_with_memory(fused, device, heads, size, rows, longest):
     kv_width = 2 * heads[1] * size
     specs = [
         (longest, FULL),
-        (130, 50, memory(device, 150, kv_width)),
-        (165, 50, None, memory(device, 100, kv_width)),
-        (7, 50, memory(device, 50, kv_width)),
+        (130, 50, (memory(device, 150, kv_width),)),
+        (165, 50, (), memory(device, 100, kv_width)),
+        (7, 50, (memory(device, 50, kv_width),)),
+        (
+            57,
+            50,
+            tuple(memory(device, n, kv_width) for n in (50, 150)),
+            memory(device, 50, kv_width),
+        ),
     ]
     members, qkv = lay_out(device, specs, heads[0] * size + kv_width, rows)
     site = Site(torch.ones(1, dtype=torch.int64, device=device), 1, SITES, kv_width)
@@ -88,8 +94,8 @@ def test_relative_positions(fused, device, heads, size, lengths):
 @pytest.mark.parametrize("channels", [48, TAIL_WIDTH])
 @pytest.mark.parametrize("rows", [2, 32])
 def test_carry_context(fused, device, channels, rows):
-    past, keep = memory(device, 50, 16, rows), memory(device, 100, 16, rows)
-    specs = [(70, FULL), (9, 50, past), (130, 50, None, keep)]
+    past, later, keep, more = (memory(device, n, 16, rows) for n in (50, 50, 100, 50))
+    specs = [(70, FULL), (9, 50, (past,)), (130, 50, (), keep), (60, 50, (past, later), more)]
     members, x = lay_out(device, specs, channels, context_rows=rows)
     twins, wanted = in_float32(members), x.float()
     site = Site(torch.ones(1, dtype=torch.int64, device=device), 1, SITES, TAIL_WIDTH, rows)

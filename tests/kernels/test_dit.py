@@ -12,8 +12,11 @@ MANY = 4300  # rows, which is past the threshold where tiles change
 
 def neighbours(device, width, rows, longest):
     """Members with no rows between them."""
-    past, keep, short = (memory(device, n, 16, 30, width) for n in (50, 100, 20))
-    specs = [(longest, FULL), (70, 50, past), (3, 50), (130, 50, None, keep), (40, 20, None, short)]
+    past, later, keep, short, more = (
+        memory(device, n, 16, 30, width) for n in (50, 40, 100, 20, 10)
+    )
+    specs = [(longest, FULL), (70, 50, (past,)), (3, 50), (130, 50, (), keep), (40, 20, (), short)]
+    specs.append((15, 10, (past, later), more))
     return lay_out(device, specs, width, rows, context_rows=0)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,13 @@ import torch
 from torch import Tensor
 
 QUERY_BLOCK = 64  # rows that one attention program serves
+QUERY_GROUP = 3 * QUERY_BLOCK  # rows that may share the keys that they load
+TABLE_WIDTH = 16
 FULL = 1 << 30  # a chunk size under which every position sees every other
 
 
 class Memory(NamedTuple):
-    """The cached state of a sequence's first frames, for each solver step."""
+    """The cached state of a run of a sequence's frames, for each solver step."""
 
     keys_values: Tensor  # [steps, attention layers, frames, keys then values]
     tails: Tensor  # [steps, convolutions, context rows, channels]: the last inputs of each
@@ -39,8 +42,22 @@ class Member(NamedTuple):
     start: int
     length: int
     chunk: int = FULL
-    past: Memory | None = None  # whole chunks that precede its rows
-    keep: Memory | None = None  # to be filled from its first rows; excludes `past`
+    pasts: tuple[Memory, ...] = ()  # up to two runs of whole chunks that precede its rows
+    keep: Memory | None = None  # to be filled from its first rows
+
+
+class Column(IntEnum):
+    """The columns of a packing's table, which has a row for each block of queries."""
+
+    START = 0
+    LENGTH = 1  # 0 in an unused block
+    FIRST = 2  # query of the block
+    CHUNK = 3
+    # A memory takes three: its frames, 0 if it is absent, and the addresses of its two tensors.
+    PAST = 4
+    LATER_PAST = 7
+    KEEP = 10
+    LEADER = 13  # in row i, the ith row whose first query is a multiple of QUERY_GROUP, or -1
 
 
 @dataclass(frozen=True)
@@ -51,22 +68,30 @@ class Packing:
     """
 
     members: Sequence[Member]
-    # [blocks, 8], int64: start, length, first query, chunk, past frames, frames to keep, and the
-    # addresses of the memory's two tensors. Unused blocks have length 0.
-    table: Tensor
+    table: Tensor  # [blocks, TABLE_WIDTH], int64
 
     @classmethod
     def build(cls, members: Sequence[Member], num_blocks: int, device: torch.device) -> "Packing":
-        table = np.zeros((num_blocks, 8), np.int64)
-        row = 0
-        for member in sorted(members, key=lambda m: -m.length):  # slow programs start first
-            past, keep = (m.num_frames if m else 0 for m in (member.past, member.keep))
-            memory = member.past or member.keep
-            addresses = [t.data_ptr() for t in memory] if memory else [0, 0]
-            blocks = table[row : row + count_blocks(member.length)]
-            blocks[:] = member.start, member.length, 0, member.chunk, past, keep, *addresses
-            blocks[:, 2] = np.arange(0, member.length, QUERY_BLOCK)
-            row += len(blocks)
+        ordered = sorted(members, key=lambda m: -m.length)  # slow programs start first
+        entries = np.zeros((len(members), TABLE_WIDTH), np.int64)
+        for entry, (start, length, chunk, pasts, keep) in zip(entries, ordered, strict=True):
+            entry[: Column.PAST] = start, length, 0, chunk
+            past, later_past = (*pasts, *[None] * (2 - len(pasts)))
+            for at, memory in (
+                (Column.PAST, past),
+                (Column.LATER_PAST, later_past),
+                (Column.KEEP, keep),
+            ):
+                if memory:
+                    entry[at : at + 3] = memory.num_frames, *(t.data_ptr() for t in memory)
+        counts = np.array([count_blocks(member.length) for member in ordered], np.int64)
+        firsts = QUERY_BLOCK * (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts))
+        leaders = np.flatnonzero(firsts % QUERY_GROUP == 0)
+        table = np.zeros((num_blocks, TABLE_WIDTH), np.int64)
+        table[: len(firsts)] = entries.repeat(counts, 0)
+        table[: len(firsts), Column.FIRST] = firsts
+        table[:, Column.LEADER] = -1
+        table[: len(leaders), Column.LEADER] = leaders
         return cls(members, upload(table, device))
 
 

@@ -177,7 +177,9 @@ class Flow:
             for branch in range(2):
                 read, fill = (p[branch] if p else None for p in (utterance.past, utterance.keep))
                 start = member.start + branch * size.rows
-                branches.append(member._replace(start=start, past=read, keep=fill))
+                branches.append(
+                    member._replace(start=start, pasts=(read,) if read else (), keep=fill)
+                )
 
         frames, mean_rows, opening_rows, owners = upload(sources, self.device)
         speakers = F.normalize(upload(np.stack([u.speaker for u in batch]), self.device))

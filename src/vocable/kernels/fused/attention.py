@@ -7,7 +7,7 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from vocable.kernels.fused import functions, tiles
+from vocable.kernels.fused import functions, table, tiles
 from vocable.kernels.fused.launch import Card, await_inputs, card, launch, starts_early
 from vocable.kernels.packing import QUERY_BLOCK, Packing, Site
 
@@ -40,14 +40,15 @@ def _attention(  # type: ignore[no-untyped-def]
     ROW: tl.constexpr = (HEADS + 2 * KV_HEADS) * D
     KV_ROW: tl.constexpr = 2 * KV_HEADS * D
     await_inputs(EARLY)
-    entry, head = Table + tl.program_id(0) // HEADS * 8, tl.program_id(0) % HEADS
-    start, length = tl.load(entry).to(tl.int32), tl.load(entry + 1).to(tl.int32)
-    first, chunk = tl.load(entry + 2).to(tl.int32), tl.load(entry + 3).to(tl.int32)
-    kv_head, num_past = head // (HEADS // KV_HEADS), 0
+    entry, head = table.entry(Table, tl.program_id(0) // HEADS), tl.program_id(0) % HEADS
+    start, length = table.read(entry, table.START), table.read(entry, table.LENGTH)
+    first, chunk = table.read(entry, table.FIRST), table.read(entry, table.CHUNK)
+    kv_head, num_past, num_later = head // (HEADS // KV_HEADS), 0, 0
     if Step is not None:
-        num_past, num_kept = tl.load(entry + 4).to(tl.int32), tl.load(entry + 5).to(tl.int32)
-        memory = functions.pointer(tl.load(entry + 6), Qkv)
-        memory += (tl.load(Step) * count + index) * (num_past + num_kept) * KV_ROW + kv_head * D
+        site = tl.load(Step) * count + index
+        num_past, past = table.keys_values(entry, table.PAST, site, Qkv, KV_ROW)
+        num_later, later = table.keys_values(entry, table.LATER_PAST, site, Qkv, KV_ROW)
+        num_kept, keep = table.keys_values(entry, table.KEEP, site, Qkv, KV_ROW)
     if length == 0:
         return
 
@@ -60,7 +61,7 @@ def _attention(  # type: ignore[no-untyped-def]
             for part in tl.static_range(2):
                 at, kept = part * KV_HEADS * D + d, (i < num_kept)[:, None]
                 rows = tl.load(own + i[:, None] * ROW + at, kept)
-                tl.store(memory + i[:, None] * KV_ROW + at, rows, kept)
+                tl.store(keep + kv_head * D + i[:, None] * KV_ROW + at, rows, kept)
     if Relative is not None:
         shifted = (q.to(tl.float32) + tl.load(Offset + head * D + d)).to(q.dtype)
 
@@ -82,24 +83,29 @@ def _attention(  # type: ignore[no-untyped-def]
 
     visible = tl.minimum((i // chunk + 1) * chunk, length)
     visible_to_any = tl.minimum(((first + BM - 1) // chunk + 1) * chunk, length)
-    past_tiles = (num_past + BN - 1) // BN
+    earlier_tiles = (num_past + BN - 1) // BN
+    past_tiles = earlier_tiles + (num_later + BN - 1) // BN
     for tile in range(past_tiles + tl.cdiv(visible_to_any - unmasked, BN)):
         low = unmasked + (tile - past_tiles) * BN
         end, limit, base, stride = length, visible, own, ROW
         if Step is not None:
-            in_past = tile < past_tiles
-            low, end = tl.where(in_past, tile * BN, low), tl.where(in_past, num_past, end)
+            in_past, is_later = tile < past_tiles, tile >= earlier_tiles
+            low = tl.where(in_past, (tile - tl.where(is_later, earlier_tiles, 0)) * BN, low)
+            end = tl.where(in_past, tl.where(is_later, num_later, num_past), end)
             # Triton's AMD compiler cannot choose between pointers, only between their addresses.
-            base = functions.pointer(tl.where(in_past, memory.to(tl.int64), own.to(tl.int64)), Qkv)
+            memory = tl.where(
+                is_later, (later + kv_head * D).to(tl.int64), (past + kv_head * D).to(tl.int64)
+            )
+            base = functions.pointer(tl.where(in_past, memory, own.to(tl.int64)), Qkv)
             stride = tl.where(in_past, KV_ROW, ROW)
-            limit = tl.where(in_past, num_past, visible)
+            limit = tl.where(in_past, end, visible)
         j = low + tl.arange(0, BN)
         keys = base + j[:, None] * stride + d
         scores = tl.dot(q, tl.trans(tl.load(keys, (j < end)[:, None], 0.0)))
         if Relative is not None:
             near = (reach + first - low - (BN - 1) + tl.arange(0, BM + BN))[:, None]
-            table = Relative + near * (HEADS * D) + head * D + d
-            by_distance = tl.load(table, (near >= 0) & (near < 2 * reach), 0.0)
+            distances = Relative + near * (HEADS * D) + head * D + d
+            by_distance = tl.load(distances, (near >= 0) & (near < 2 * reach), 0.0)
             skew = tl.arange(0, BM)[:, None] - tl.arange(0, BN)[None, :] + (BN - 1)
             scores += tl.gather(tl.dot(shifted, tl.trans(by_distance)), skew, 1)
         scores = tl.where(tl.arange(0, BN)[None, :] < (limit - low)[:, None], scores, -float("inf"))
@@ -132,7 +138,7 @@ def attention(
     head_size = qkv.shape[1] // (num_heads + 2 * num_kv_heads)
     out = qkv.new_empty(len(qkv), num_heads * head_size)
     step, index, count, *_ = site or (None, 0, 0)
-    table, offset = relative or (None, None)
+    distances, offset = relative or (None, None)
     here, few = card(qkv.device), len(qkv) <= _FEW_ROWS
     key = table_key(num_heads, num_kv_heads, head_size, relative is not None)
     tile = _choose(key, len(qkv), relative is not None, here)
@@ -140,8 +146,8 @@ def attention(
     launch(
         _attention,
         (len(packing.table) * num_heads,),
-        *(qkv, copied, out, packing.table, step, table, offset, index, count),
-        0 if table is None else len(table) // 2,
+        *(qkv, copied, out, packing.table, step, distances, offset, index, count),
+        0 if distances is None else len(distances) // 2,
         *(num_heads, num_kv_heads, head_size, head_size**-0.5 * LOG2_E, QUERY_BLOCK),
         BN=tile.keys,
         # A second loop waits for its first loads, which only other programs' work can hide.
@@ -160,17 +166,16 @@ def _carry_context(  # type: ignore[no-untyped-def]
     ROWS: tl.constexpr, BC: tl.constexpr, EARLY: tl.constexpr,
 ):  # fmt: skip
     await_inputs(EARLY)
-    entry = Table + tl.program_id(0) * 8
-    start, length, first = tl.load(entry), tl.load(entry + 1), tl.load(entry + 2)
-    num_past, num_kept = tl.load(entry + 4), tl.load(entry + 5)
+    entry = table.entry(Table, tl.program_id(0))
+    start, num_kept = table.read(entry, table.START), table.read(entry, table.KEEP)
     r, c = tl.arange(0, ROWS)[:, None], tl.arange(0, BC)[None, :]
-    tails = functions.pointer(tl.load(entry + 7), X)
-    tails += ((tl.load(Step) * count + index) * ROWS + r) * width + c
-    mine = (c < channels) & (length > 0) & (first == 0)
-    before = X + (start - ROWS + r) * channels + c
-    tl.store(before, tl.load(tails, mine & (num_past > 0), 0.0), mine)
+    past, keep = table.tails(entry, X)
+    at = ((tl.load(Step) * count + index) * ROWS + r) * width + c
+    leads = (table.read(entry, table.LENGTH) > 0) & (table.read(entry, table.FIRST) == 0)
+    mine, before = (c < channels) & leads, X + (start - ROWS + r) * channels + c
+    tl.store(before, tl.load(past + at, mine & (table.read(entry, table.PAST) > 0), 0.0), mine)
     keeps = mine & (num_kept > 0)
-    tl.store(tails, tl.load(before + num_kept * channels, keeps), keeps)
+    tl.store(keep + at, tl.load(before + num_kept * channels, keeps), keeps)
 
 
 def carry_context(x: Tensor, packing: Packing, site: Site) -> None:

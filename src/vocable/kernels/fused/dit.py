@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from vocable.kernels.dense import Branch, Dense, Norm
-from vocable.kernels.fused import functions
+from vocable.kernels.fused import functions, table
 from vocable.kernels.fused.launch import await_inputs, launch, starts_early
 from vocable.kernels.packing import QUERY_BLOCK, Packing, Site
 
@@ -24,18 +24,18 @@ def _grouped_conv(  # type: ignore[no-untyped-def]
     GROUPS: tl.constexpr = WIDTH // C
     BEFORE: tl.constexpr = TAPS - 1
     await_inputs(EARLY)
-    entry, group = Table + tl.program_id(0) // GROUPS * 8, tl.program_id(0) % GROUPS
-    start, length = tl.load(entry).to(tl.int32), tl.load(entry + 1).to(tl.int32)
-    first = tl.load(entry + 2).to(tl.int32)
-    num_past, num_kept = tl.load(entry + 4).to(tl.int32), tl.load(entry + 5).to(tl.int32)
+    entry, group = table.entry(Table, tl.program_id(0) // GROUPS), tl.program_id(0) % GROUPS
+    start, length = table.read(entry, table.START), table.read(entry, table.LENGTH)
+    first = table.read(entry, table.FIRST)
+    num_past, num_kept = table.read(entry, table.PAST), table.read(entry, table.KEEP)
     if (length == 0) | (first % BM != 0):  # a tile may span several of the table's blocks
         return
 
     c, i = tl.arange(0, BC), first + tl.arange(0, BM)[:, None]
     channels, inside = group * C + c[None, :], (c < C)[None, :]
     own = X + start * WIDTH + channels
-    tails = functions.pointer(tl.load(entry + 7), X)
-    tails += (tl.load(Step) * count + index) * (BEFORE * WIDTH) + channels
+    past, keep = table.tails(entry, X)
+    tails = (tl.load(Step) * count + index) * (BEFORE * WIDTH) + channels
     weights, square = Weight + channels * (TAPS * C) + c[:, None], inside & (c < C)[:, None]
     y = tl.zeros((BM, BC), tl.float32)
     for tap in range(TAPS):
@@ -43,7 +43,7 @@ def _grouped_conv(  # type: ignore[no-untyped-def]
         a = tl.load(own + j * WIDTH, inside & (j >= 0) & (j < length), 0.0)
         y = tl.dot(a, tl.load(weights + tap * C, square, 0.0), y)
     for tap in range(tl.where((first == 0) & (num_past > 0), BEFORE, 0)):
-        earlier = tl.load(tails + (i + tap) * WIDTH, inside & (i + tap < BEFORE), 0.0)
+        earlier = tl.load(past + tails + (i + tap) * WIDTH, inside & (i + tap < BEFORE), 0.0)
         y = tl.dot(earlier, tl.load(weights + tap * C, square, 0.0), y)
     units = tl.load(Units + channels, inside, 1.0)
     y = functions.mish((y + tl.load(Bias + channels, inside, 0.0)) * units) * (1 / units)
@@ -51,7 +51,10 @@ def _grouped_conv(  # type: ignore[no-untyped-def]
     tl.store(Out + at, y.to(Out.dtype.element_ty), inside & (i < length))
     if (first == 0) & (num_kept > 0):
         source, kept = i + (num_kept - BEFORE), inside & (i < BEFORE)
-        tl.store(tails + i * WIDTH, tl.load(own + source * WIDTH, kept & (source >= 0), 0.0), kept)
+        inherited = kept & (source < 0) & (num_past > 0)
+        rows = tl.load(past + tails + (i + num_kept) * WIDTH, inherited, 0.0)
+        rows += tl.load(own + source * WIDTH, kept & (source >= 0), 0.0)
+        tl.store(keep + tails + i * WIDTH, rows, kept)
 
 
 def grouped_conv(x: Tensor, layer: Dense, units: Tensor, packing: Packing, site: Site) -> Tensor:
@@ -108,9 +111,10 @@ def _rotate_first_head(  # type: ignore[no-untyped-def]
     Qkv, Rotary, Table, WIDTH: tl.constexpr, D: tl.constexpr, BM: tl.constexpr, EARLY: tl.constexpr
 ):  # fmt: skip
     await_inputs(EARLY)
-    entry = Table + tl.program_id(0) * 8
-    start, length, num_past = tl.load(entry), tl.load(entry + 1), tl.load(entry + 4)
-    i = tl.load(entry + 2) + tl.arange(0, BM)[:, None]
+    entry = table.entry(Table, tl.program_id(0))
+    start, length = table.read(entry, table.START), table.read(entry, table.LENGTH)
+    num_past = table.read(entry, table.PAST) + table.read(entry, table.LATER_PAST)
+    i = table.read(entry, table.FIRST) + tl.arange(0, BM)[:, None]
     head = Qkv + (start + i) * (3 * WIDTH) + tl.program_id(1) * WIDTH + tl.arange(0, D)[None, :]
     angles = Rotary + (num_past + i) * D + tl.arange(0, D // 2)[None, :]
     cos, sin = tl.load(angles, i < length), tl.load(angles + D // 2, i < length)

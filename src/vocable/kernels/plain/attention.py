@@ -36,13 +36,14 @@ def attention(
         return x.unflatten(1, (-1, head_size)).transpose(0, 1)[None]
 
     with sdpa_kernel(BACKENDS):
-        for start, length, chunk, past, keep in packing.members:
+        for start, length, chunk, pasts, keep in packing.members:
             rows = slice(start, start + length)
             queries, keys_values = heads(qkv[rows, :width]), qkv[rows, width:]
             if site and keep:
                 keep.keys_values[step, site.number] = keys_values[: keep.num_frames]
-            if site and past:
-                keys_values = torch.cat([past.keys_values[step, site.number], keys_values])
+            if site and pasts:
+                earlier = [past.keys_values[step, site.number] for past in pasts]
+                keys_values = torch.cat([*earlier, keys_values])
             keys, values = heads(keys_values).chunk(2, dim=1)
             num_past = len(keys_values) - length
             causal = chunk == 1 and not num_past and not relative
@@ -81,8 +82,8 @@ def carry_context(x: Tensor, packing: Packing, site: Site) -> None:
     Their number must be a power of two.
     """
     step, rows, channels = int(site.step), site.context_rows, x.shape[1]
-    for start, _, _, past, keep in packing.members:
-        x[start - rows : start] = past.tails[step, site.number, :, :channels] if past else 0
+    for start, _, _, pasts, keep in packing.members:
+        x[start - rows : start] = pasts[-1].tails[step, site.number, :, :channels] if pasts else 0
         if keep:
             end = start + keep.num_frames
             keep.tails[step, site.number, :, :channels] = x[end - rows : end]

@@ -19,8 +19,8 @@ def grouped_conv(x: Tensor, layer: Dense, units: Tensor, packing: Packing, site:
     out, step, before = torch.zeros_like(x), int(site.step), site.context_rows
     groups = x.shape[1] // layer.weight.shape[2]
     weights = layer.weight.unflatten(0, (groups, -1)).permute(2, 0, 3, 1).float().contiguous()
-    for start, length, _, past, keep in packing.members:
-        tail = past.tails[step, site.number] if past else x.new_zeros(before, x.shape[1])
+    for start, length, _, pasts, keep in packing.members:
+        tail = pasts[-1].tails[step, site.number] if pasts else x.new_zeros(before, x.shape[1])
         rows = torch.cat([tail, x[start : start + length]])
         if keep:
             keep.tails[step, site.number] = rows[keep.num_frames :][:before]
@@ -49,8 +49,8 @@ def rotate_first_head(qkv: Tensor, rotary: Tensor, packing: Packing) -> None:
     `rotary` is [positions, cosines then sines]. A member's positions follow its past.
     """
     width, size = qkv.shape[1] // 3, rotary.shape[1]
-    for start, length, _, past, _ in packing.members:
-        cos, sin = rotary[past.num_frames if past else 0 :][:length, None].chunk(2, 2)
+    for start, length, _, pasts, _ in packing.members:
+        cos, sin = rotary[sum(past.num_frames for past in pasts) :][:length, None].chunk(2, 2)
         heads = qkv[start : start + length].unflatten(1, (3, width))[:, :2, :size]
         even, odd = heads[..., 0::2].float(), heads[..., 1::2].float()
         heads[:] = torch.stack([even * cos - odd * sin, odd * cos + even * sin], -1).flatten(2)
