@@ -1,12 +1,17 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 from vocable import Chunk, Engine
+from vocable.audio.decode import decode
+from vocable.bench.distill.clips import write_clips
 from vocable.bench.timing import time_stream
 from vocable.bench.workload import Workload, duration_s, read_rows
 from vocable.cli import main
+from vocable.text.options import TextOptions
+from vocable.text.split.pieces import Flushed, StreamSplitter
 
 
 def test_the_workload_is_the_published_one():
@@ -24,6 +29,30 @@ def test_each_request_has_its_rows_token_counts():
             (segment,) = engine._client.preprocessor(request).split(request.text)
             assert len(segment.source.ids) == row.prompt_text_tokens + row.text_tokens + 2
             assert segment.source.continues_voice
+            assert segment.text == request.text
+
+
+@pytest.mark.parametrize("pieces", [r"\w+|\S", r"\w{1,3}|\S"])
+def test_the_sentences_differ_and_are_the_same_in_every_run_with_any_tokenizer(pieces):
+    def count(text):
+        return len(re.findall(pieces, text))
+
+    load = Workload(count)
+    transcripts = [load.voice(row).transcript for row in load.rows]
+    assert len({*load.texts}) == len({*transcripts}) == 512
+    assert [*map(count, load.texts)] == [row.text_tokens for row in load.rows]
+    assert [*map(count, transcripts)] == [row.prompt_text_tokens for row in load.rows]
+    assert Workload(count).texts == load.texts
+    for text in load.texts:  # as a socket reads them
+        passages = StreamSplitter(TextOptions()).add(Flushed(f"{text} "))
+        assert [passage.text for passage in passages] == [text]
+
+
+def test_distillations_clips_all_differ(tmp_path):
+    lengths = write_clips(tmp_path / "audio", 6, np.random.default_rng(0))
+    waves = [decode(tmp_path / f"audio/{index}.flac")[0] for index in range(6)]
+    assert [*map(len, waves)] == lengths.tolist()
+    assert len({*lengths}) == len({wave[:1000].tobytes() for wave in waves}) == 6
 
 
 @pytest.mark.parametrize(

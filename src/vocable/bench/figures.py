@@ -93,12 +93,15 @@ def first_audio(engine: LocalClient, workload: Workload, rows: list[Row]) -> Fig
 
 
 def new_voice(engine: LocalClient, workload: Workload, rows: list[Row]) -> Figures:
-    def stream(row: Row, clip: np.ndarray) -> Iterator[Chunk]:
-        voice = open_voice((clip, CLIP_RATE), workload.text(row.prompt_text_tokens))
-        return engine.stream(workload.request(row, voice))
+    def stream(row: Row, clip: np.ndarray, transcript: str) -> Iterator[Chunk]:
+        return engine.stream(workload.request(row, open_voice((clip, CLIP_RATE), transcript)))
 
-    rows = rows[:ONE_CLIENT_ROWS]
-    timings = [time_stream(partial(stream, row, workload.clip(_NEW_CLIP_S))) for row in rows]
+    timings = [
+        time_stream(
+            partial(stream, row, workload.clip(_NEW_CLIP_S), workload.text(row.prompt_text_tokens))
+        )
+        for row in rows[:ONE_CLIENT_ROWS]
+    ]
     median_ms = first_audio_ms(timings, 50)
     return {"first_audio_new_voice_ms": median_ms, "new_voice_dry": num_dry(timings)}
 

@@ -1,18 +1,14 @@
-"""The published workload: 512 requests of fixed sizes.
-
-Their content is arbitrary, since only token counts affect speed.
-"""
+"""The published workload: 512 requests of fixed sizes, each with a sentence of its own."""
 
 import json
 from collections.abc import Callable
-from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from vocable.bench.sentences import Sentences
 from vocable.engine.request import Request, Sampling
-from vocable.errors import ModelError
 from vocable.models.constants import (
     FRAMES_PER_TOKEN,
     NUM_CODES,
@@ -49,26 +45,15 @@ def duration_s(rows: list[Row]) -> float:
     return sum(row.speech_tokens for row in rows) / TOKENS_PER_S
 
 
-def text_of(count_tokens: Callable[[str], int], num_tokens: int) -> str:
-    for count in range(num_tokens):
-        if count_tokens(text := "A" + " a" * count + ".") == num_tokens:
-            return text
-    raise ModelError("This model's tokenizer cannot make the workload's texts.")
-
-
-def noise(random: np.random.Generator, clip_s: float) -> np.ndarray:
-    """At `CLIP_RATE`."""
-    return random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
-
-
 class Workload:
     """The rows, and a maker of the texts, voices and requests that fit them on one engine."""
 
     def __init__(self, count_tokens: Callable[[str], int], words: bool = False) -> None:
         self._words = words
-        self.text = cache(partial(text_of, count_tokens))
+        self.text = Sentences(count_tokens).draw  # a new one each time, of so many tokens
         self._random = np.random.default_rng(0)
         self.rows = read_rows()
+        self.texts = [self.text(row.text_tokens) for row in self.rows]
         self.saved = [self.voice(row, f"row-{row.id}") for row in self.rows[:NUM_SAVED_VOICES]]
 
     def voice(self, row: Row, name: str | None = None) -> Voice:
@@ -88,12 +73,13 @@ class Workload:
         return self.voice(Row(0, round(count / 6), 0, count, 0), name)
 
     def clip(self, clip_s: float) -> np.ndarray:
-        return noise(self._random, clip_s)
+        """Noise at `CLIP_RATE`."""
+        return self._random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
 
     def request(self, row: Row, voice: Voice) -> Request:
         """The real sampler runs, with the stop tokens barred until the row's length."""
         length = Sampling(min_tokens=row.speech_tokens, max_tokens=row.speech_tokens)
-        text = self.text(row.text_tokens)
+        text = self.texts[row.id]
         return Request(text, voice, seed=row.id, sampling=length, retries=0, words=self._words)
 
     def in_new_voices(self, rows: list[Row]) -> list[Request]:

@@ -100,9 +100,9 @@ def test_the_published_workload_crosses_the_wire(capsys):
     for row, voice in zip(load.rows[:16], mock.added, strict=True):
         clip = trimmed_clip(base64.b64decode(voice["ref_audio"].partition(",")[2]))
         assert clip.duration_s == row.prompt_speech_tokens / 25
-        assert voice["ref_text"] == load.text(row.prompt_text_tokens)
+        assert voice["ref_text"] == load.saved[row.id].transcript
     for row, fields in zip(load.rows[:32], mock.asked[-32:], strict=True):
-        assert fields["input"] == load.text(row.text_tokens)
+        assert fields["input"] == load.texts[row.id]
         assert fields["min_tokens"] == fields["max_tokens"] == row.speech_tokens
         assert fields["voice"] == mock.added[row.id % 16]["name"]
     assert not mock.voices

@@ -1,6 +1,7 @@
 """Speech for the distillation benchmarks: clips of 7 to 17 s, like most of LibriSpeech's."""
 
-import shutil
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,27 +12,28 @@ from vocable.audio.resample import resample
 from vocable.distill.inputs.utterances import RATE
 from vocable.models.checkpoint.folder import MINI
 
-SOUNDS = 128  # the files are copies of this many
+_NUM_THREADS = 8
 
 
-def clips(count: int, random: np.random.Generator) -> list[np.ndarray]:
-    speech = np.concatenate([resample(*decode(p), RATE) for p in sorted(MINI.glob("*/*.wav"))])
-
-    def clip() -> np.ndarray:
-        turned = np.roll(speech, random.integers(RATE))
-        wave = np.resize(turned, random.integers(7 * RATE, 17 * RATE))
-        return (wave + random.normal(0, 0.003, len(wave))).astype(np.float32)
-
-    return [clip() for _ in range(count)]
+def clip(random: np.random.Generator) -> np.ndarray:
+    """The packaged voices' speech from a random place, with a length and noise of its own."""
+    turned = np.roll(_speech(), random.integers(len(_speech())))
+    wave = np.resize(turned, random.integers(7 * RATE, 17 * RATE))
+    return wave + 0.003 * random.standard_normal(len(wave), np.float32)
 
 
 def write_clips(folder: Path, count: int, random: np.random.Generator) -> np.ndarray:
     """FLAC files numbered from 0. Returns their lengths in samples."""
-    waves = clips(min(SOUNDS, count), random)
+
+    def write(index: int, own: np.random.Generator) -> int:
+        save(folder / f"{index}.flac", wave := clip(own), RATE)
+        return len(wave)
+
     folder.mkdir()
-    for index in range(count):
-        if index < SOUNDS:
-            save(folder / f"{index}.flac", waves[index], RATE)
-        else:
-            shutil.copyfile(folder / f"{index % SOUNDS}.flac", folder / f"{index}.flac")
-    return np.resize([len(wave) for wave in waves], count)
+    with ThreadPoolExecutor(_NUM_THREADS) as pool:
+        return np.array([*pool.map(write, range(count), random.spawn(count))])
+
+
+@cache
+def _speech() -> np.ndarray:
+    return np.concatenate([resample(*decode(p), RATE) for p in sorted(MINI.glob("*/*.wav"))])

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from vocable.bench.distill.clips import SOUNDS, clips, write_clips
+from vocable.bench.distill.clips import clip, write_clips
 from vocable.bench.distill.quantizer import quantizer_speed
 from vocable.bench.distill.student import student_speed
 from vocable.devices import choose_device
@@ -23,6 +23,7 @@ from vocable.models.quantizer import train
 from vocable.models.teacher import Teacher, describe_teacher
 
 _GPU_ROWS, _CPU_ROWS = 4096, 2
+_WARM_UP_ROWS = 128
 _GPU_STEPS, _CPU_STEPS = 20, 1  # of training the quantizer
 
 
@@ -50,7 +51,7 @@ def _codes(folder: Path, name: str, num_rows: int, device: torch.device) -> dict
     """Loading the teacher is not timed, and it is warmed up on clips of other lengths."""
     random, audio = np.random.default_rng(0), folder / "audio"
     lengths = write_clips(audio, num_rows, random)
-    others = clips(min(SOUNDS, num_rows), random)
+    others = [clip(random) for _ in range(min(_WARM_UP_ROWS, num_rows))]
     teacher = Teacher(describe_teacher(name, None), device)
     frames = torch.cat(teacher.embed(others)).half().cpu()
     steps = _GPU_STEPS if device.type == "cuda" else _CPU_STEPS

@@ -4,14 +4,10 @@ import logging
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
-from functools import cache, partial
 from itertools import cycle
 from time import perf_counter
 
-import numpy as np
-
 from vocable.audio.clip import Clip
-from vocable.bench import workload
 from vocable.bench.remote.elevenlabs import ElevenLabs
 from vocable.bench.remote.loads import check_options, time_request, warn_of_lag
 from vocable.bench.remote.openai import OpenAi
@@ -19,7 +15,7 @@ from vocable.bench.remote.streaming import CONFIRMING_S, streaming
 from vocable.bench.remote.target import LoadRequest, ResponseError, Speak, Target
 from vocable.bench.remote.web import HttpClient
 from vocable.bench.timing import FIRST_CHUNK_S, first_audio_ms, num_dry
-from vocable.bench.workload import Figures
+from vocable.bench.workload import CLIP_RATE, ONE_CLIENT_ROWS, Figures, Workload
 from vocable.errors import InputError
 from vocable.models.checkpoint.folder import MINI, TOKENIZER
 from vocable.models.constants import TOKENS_PER_S
@@ -59,28 +55,26 @@ async def installed(
 ) -> AsyncIterator[tuple[Speak, list[LoadRequest]]]:
     """Saves the voices on the server, has it speak in each once, and at last removes them."""
     tokenizer = Tokenizer(MINI / TOKENIZER)  # the stand-in's too
-    text = cache(partial(workload.text_of, lambda text: len(tokenizer.encode(text))))
-    rows, random, run = workload.read_rows(), np.random.default_rng(0), secrets.token_hex(4)
+    workload, run = Workload(lambda text: len(tokenizer.encode(text))), secrets.token_hex(4)
     names: list[str] = []
     async with aclosing(HttpClient(target)) as http:
         client = OpenAi(http, None, None)
         speak = client.speak if protocol == "openai" else ElevenLabs(http).speak
         try:
-            for row in rows[: workload.NUM_SAVED_VOICES]:
-                samples = workload.noise(random, row.prompt_speech_tokens / TOKENS_PER_S)
-                clip = Clip(samples, workload.CLIP_RATE)
+            for row, voice in zip(workload.rows, workload.saved, strict=False):
+                clip = Clip(workload.clip(row.prompt_speech_tokens / TOKENS_PER_S), CLIP_RATE)
                 names.append(f"bench-{run}-{row.id}")  # first, in case this is interrupted
                 try:
-                    await client.add_voice(names[-1], clip, text(row.prompt_text_tokens))
+                    await client.add_voice(names[-1], clip, voice.transcript or "")
                 except ResponseError as error:
                     names.pop()
                     raise ResponseError(f"Cannot save the workload's voices. {error}") from error
             for name in names:
-                warm_up = LoadRequest(text(rows[-1].text_tokens), name, num_tokens=_WARM_UP_TOKENS)
+                warm_up = LoadRequest(workload.texts[-1], name, num_tokens=_WARM_UP_TOKENS)
                 await time_request(speak, warm_up, perf_counter())
             requests = [
-                LoadRequest(text(row.text_tokens), name, row.id, row.speech_tokens)
-                for row, name in zip(rows, cycle(names))
+                LoadRequest(workload.texts[row.id], name, row.id, row.speech_tokens)
+                for row, name in zip(workload.rows, cycle(names))
             ]
             yield speak, requests
         finally:
@@ -90,7 +84,7 @@ async def installed(
 async def first_audio(speak: Speak, requests: list[LoadRequest], num_rows: int | None) -> Figures:
     """As the engine's own figure is measured, but through the server."""
     await time_request(speak, requests[-1], perf_counter())
-    requests = requests[: num_rows or workload.ONE_CLIENT_ROWS]
+    requests = requests[: num_rows or ONE_CLIENT_ROWS]
     timings = [await time_request(speak, one, perf_counter(), FIRST_CHUNK_S) for one in requests]
     return {"first_audio_ms": first_audio_ms(timings, 50), "first_audio_dry": num_dry(timings)}
 
