@@ -2,11 +2,13 @@
 
 `plain` implements them in PyTorch for any device; `fused` has a Triton twin of each, with the
 signature that `ops.Ops` states. A network holds one of the two and calls nothing else.
+`hopper` has faster kernels for some operations on those cards.
 `fallback` runs the plain twin of a kernel that fails on this card.
 `cpu` gives layers faster matrix products, which the plain operations use.
 """
 
 import logging
+from contextlib import suppress
 from functools import cache
 from typing import cast
 
@@ -31,10 +33,20 @@ def fastest(device: torch.device) -> Ops:
             "Triton does not run here, so speech will be slower: %s", str(error).partition("\n")[0]
         )
         return plain
-    return cast(Ops, WithFallback(fused))  # it has the attributes of what it wraps
+    wrap = WithFallback
+    if _is_hopper(device):
+        with suppress(ImportError):  # PyTorch's own builds bring NVIDIA's bindings
+            from vocable.kernels.hopper import OnHopper
+
+            wrap = OnHopper
+    return cast(Ops, wrap(fused))  # it has the attributes of what it wraps
 
 
 def for_float32(device: torch.device) -> Ops:
     """For the float32 operations, whose kernels need Hopper's tensor cores and shared memory."""
-    is_hopper = device.type == "cuda" and torch.cuda.get_device_capability(device) == (9, 0)
-    return fastest(device) if is_hopper and torch.version.hip is None else plain
+    return fastest(device) if _is_hopper(device) else plain
+
+
+def _is_hopper(device: torch.device) -> bool:
+    is_nvidia = device.type == "cuda" and torch.version.hip is None
+    return is_nvidia and torch.cuda.get_device_capability(device) == (9, 0)

@@ -40,7 +40,7 @@ class WithFallback:
                 return operation(*args, **options)
             except KernelError as error:
                 # A twin's first run loads libraries, which a capture must not do either.
-                if _is_capturing() and (name in _NOT_CAPTURABLE or name not in self.failed):
+                if is_capturing() and (name in _NOT_CAPTURABLE or name not in self.failed):
                     raise
                 if name not in self.failed:
                     self.failed.add(name)
@@ -54,5 +54,5 @@ class WithFallback:
         return run
 
 
-def _is_capturing() -> bool:
+def is_capturing() -> bool:
     return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()

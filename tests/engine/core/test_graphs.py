@@ -41,7 +41,7 @@ def test_each_step_is_applied_once(monkeypatch, name, is_captured, warm, times):
     card = Card()
     monkeypatch.setattr(torch.cuda, "CUDAGraph", card.new_graph)
     monkeypatch.setattr(torch.cuda, "graph_pool_handle", lambda: None)
-    monkeypatch.setattr(fallback, "_is_capturing", lambda: card.captured is not None)
+    monkeypatch.setattr(fallback, "is_capturing", lambda: card.captured is not None)
 
     def kernel(x):
         card.do(lambda: x.add_(1))
