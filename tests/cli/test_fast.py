@@ -20,7 +20,7 @@ def test_fast_solves_the_clip_once_in_five_steps_and_is_understood(engine, monke
     solved, solve = [], Flow.solve
 
     def watched(flow, batch, run, stride):
-        solved.extend((stride, u.tokens.chunked, bool(u.keep), bool(u.past)) for u in batch)
+        solved.extend((stride, u.tokens.chunked, bool(u.keep), bool(u.pasts)) for u in batch)
         return solve(flow, batch, run, stride)
 
     monkeypatch.setattr(Flow, "solve", watched)

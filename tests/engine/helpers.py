@@ -114,6 +114,7 @@ def wait_until_empty(engine):
     wait_until(
         lambda: (
             not (pipeline._voice_worker._waiting or scheduler.busy or pipeline.renderer._progress)
+            and not pipeline.renderer._states._states
             and not (scheduler._streams.admitted or scheduler._rendering or scheduler._whole)
             and len(pages.free_slots) == pipeline.budget.num_slots
             and len(pages.free_pages) == pipeline.budget.num_pages

@@ -10,10 +10,12 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from vocable.kernels.packing import FULL, Member, Memory, Packing, count_blocks, upload
+from vocable.kernels.dense import Dense
+from vocable.kernels.packing import FULL, Member, Packing, count_blocks, upload
 from vocable.models.checkpoint.weights import FlowWeights
 from vocable.models.constants import FRAMES_PER_TOKEN, LOOKAHEAD_TOKENS, NUM_MELS
 from vocable.models.layers import Placement, Scope
+from vocable.models.prefix import Prefix, PrefixLayout, Shapes
 from vocable.models.runner import Runner
 from vocable.models.token_encoder import TokenEncoder, Tokens
 
@@ -30,8 +32,9 @@ class Estimator(Protocol):
 
     context_rows: int
     frame_bytes: int  # of scratch memory for each frame of a batch, in 16 bits
+    qkv_layers: Sequence[Dense]  # if each takes a layer norm, and its keys stay as it gives them
 
-    def memory_shapes(self, num_frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def memory_shapes(self, num_frames: int) -> Shapes:
         """The shapes of a `Memory`'s tensors."""
 
     def __call__(self, x: Tensor, step: Tensor, packing: Packing) -> Tensor:
@@ -41,21 +44,14 @@ class Estimator(Protocol):
         """
 
 
-class Prefix(NamedTuple):
-    """The estimator's state after the whole chunks that depend on the voice alone."""
-
-    guided: Memory
-    unguided: Memory
-
-
 class FlowInput(NamedTuple):
     """One utterance to solve."""
 
     tokens: Tokens  # the prompt's, then the new ones
     prompt_mel: np.ndarray  # [frames, bins]
     speaker: np.ndarray
-    past: Prefix | None = None  # these two need the chunked mask
-    keep: Prefix | None = None
+    pasts: tuple[Prefix, ...] = ()  # at most two; these fields need the chunked mask
+    keep: Prefix | None = None  # the chunks that follow them
 
 
 def starting_noise(num_bins: int) -> Tensor:
@@ -101,20 +97,14 @@ class Flow:
         self.lookahead_tokens = LOOKAHEAD_TOKENS
         self.context_rows = self.estimator.context_rows
         self.frame_bytes = self.estimator.frame_bytes * self.dtype.itemsize // 2
+        self.prefixes = PrefixLayout(
+            self.estimator.memory_shapes, self.estimator.qkv_layers, placement
+        )
         self._opening = torch.empty(0, NUM_MELS)  # see `tabulate`
 
     def prefix_frames(self, num_prompt_tokens: int) -> int:
         settled = max(0, num_prompt_tokens - self.lookahead_tokens)
         return settled // self.chunk_tokens * self.chunk_frames
-
-    def prefix_bytes(self, num_frames: int) -> int:
-        values = sum(math.prod(shape) for shape in self.estimator.memory_shapes(num_frames))
-        return len(Prefix._fields) * values * self.dtype.itemsize
-
-    def new_prefix(self, num_frames: int) -> Prefix:
-        shapes = self.estimator.memory_shapes(num_frames)
-        both = [torch.empty(2, *shape, dtype=self.dtype, device=self.device) for shape in shapes]
-        return Prefix(*(Memory(*tensors) for tensors in zip(*both, strict=True)))
 
     def tabulate(self, max_tokens: int, run: Runner, max_frames: int) -> Iterator[None]:
         """Work out the first step's unguided velocity for each length, under the full mask.
@@ -143,15 +133,15 @@ class Flow:
             yield
 
     def __call__(self, batch: Sequence[FlowInput], run: Runner) -> list[Tensor]:
-        """For each utterance, the float32 mel [frames, bins] that follows its prompt."""
+        """For each utterance, the float32 mel [frames, bins] that follows its prompt and pasts."""
         return next(self.solve(batch, run, self.num_steps))
 
     def solve(self, batch: Sequence[FlowInput], run: Runner, stride: int) -> Iterator[list[Tensor]]:
         """The mels after every `stride` steps. `run` may do other work in between."""
         means, mean_starts = self.encoder([utterance.tokens for utterance in batch], run)
         members, skipped, end = [], [], 0
-        for (ids, lookahead_tokens, chunked), _, _, past, _ in batch:
-            skipped.append(past.guided.num_frames if past else 0)
+        for (ids, lookahead_tokens, chunked), _, _, pasts, _ in batch:
+            skipped.append(sum(past.num_frames for past in pasts))
             length = (len(ids) - lookahead_tokens) * FRAMES_PER_TOKEN - skipped[-1]
             members.append(
                 Member(end + self.context_rows, length, self.chunk_frames if chunked else FULL)
@@ -175,11 +165,10 @@ class Flow:
             known[rows][: len(prompt)] = prompt
             results.append(slice(rows.start + len(prompt), rows.stop))
             for branch in range(2):
-                read, fill = (p[branch] if p else None for p in (utterance.past, utterance.keep))
+                read = tuple(past.branches[branch] for past in utterance.pasts)
+                fill = utterance.keep.branches[branch] if utterance.keep else None
                 start = member.start + branch * size.rows
-                branches.append(
-                    member._replace(start=start, pasts=(read,) if read else (), keep=fill)
-                )
+                branches.append(member._replace(start=start, pasts=read, keep=fill))
 
         frames, mean_rows, opening_rows, owners = upload(sources, self.device)
         speakers = F.normalize(upload(np.stack([u.speaker for u in batch]), self.device))

@@ -86,6 +86,7 @@ class TimedRenderer(Renderer):
             chunk_tokens=25,
             context_rows=2,
             buckets=Flow.buckets,
+            prefixes=SimpleNamespace(is_compressible=False),
         )
         vocoder = SimpleNamespace(sample_rate=50, hop=1, look_ahead=REACH)
         super().__init__(

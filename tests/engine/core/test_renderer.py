@@ -170,7 +170,7 @@ def test_a_warm_engine_has_tabulated_the_first_unguided_step(small3_folder):
 
 def test_one_off_voices_do_not_push_out_a_named_ones_prefix(cpu_engine, voice):
     flow = cpu_engine._client.pipeline.networks.flow
-    prefixes = new_renderer(cpu_engine, prefix_bytes=2 * flow.prefix_bytes(50))._prefixes
+    prefixes = new_renderer(cpu_engine, prefix_bytes=2 * flow.prefixes.num_bytes(50))._prefixes
 
     def use(key, name=None):
         job = make_job(cpu_engine, made_up_voice(voice, key, 30, name=name), streamed=True)
@@ -206,10 +206,10 @@ def test_with_no_memory_at_all_the_smallest_spans_fail_too(cpu_engine, voice):
 
 
 def test_a_prefix_that_does_not_fit_is_done_without(cpu_engine, voice, monkeypatch):
-    def no_room(_):
+    def no_room(*_):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(cpu_engine._client.pipeline.networks.flow, "new_prefix", no_room)
+    monkeypatch.setattr(cpu_engine._client.pipeline.networks.flow.prefixes, "new", no_room)
     renderer = new_renderer(cpu_engine)
     renderer._vocoder_frames.lower(128)
     job = make_job(cpu_engine, made_up_voice(voice, "a", 30, name="a"), tokens=1, streamed=True)

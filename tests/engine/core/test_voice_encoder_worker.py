@@ -88,7 +88,6 @@ def test_one_off_voices_push_out_only_each_other(voice):
     for each in (saved, *guests):
         cache.put(each, True)
     assert [each for each in (saved, *guests) if cache.peek(each)] == [saved, *guests[-2:]]
-    assert cache.size == 3
 
 
 def test_a_corpus_waits_while_a_full_batch_is_in_hand(cpu_engine):

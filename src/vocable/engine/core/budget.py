@@ -16,7 +16,6 @@ DRIVER_BYTES = int(1.25 * GIB)
 _FREE_SHARE = 0.7  # of a card's free memory, the most that is taken unasked
 _MAX_SLOTS = 512
 _TOKENS_PER_SLOT = 400
-_MAX_PREFIX_BYTES = 8 * GIB
 _CLIP_BYTES = 12 << 20  # the voice encoder's scratch memory for each clip
 _FIXED_BYTES = GIB // 2
 
@@ -29,7 +28,7 @@ class Budget:
     num_pages: int
     flow_frames: int
     vocoder_frames: int
-    prefix_bytes: int
+    prefix_bytes: int  # with the streams' states; taken on demand
     num_clips: int
 
 
@@ -53,12 +52,12 @@ def plan(networks: AudioNetworks, gpu_memory_gib: float | None) -> Budget:
     spare -= flow_frames * flow.frame_bytes
     spare -= vocoder_frames * vocoder.frame_bytes + num_clips * _CLIP_BYTES
     if not isinstance(networks, Networks):  # a remote language model keeps its own cache
-        prefix_bytes = max(0, min(_MAX_PREFIX_BYTES, int(spare)))
+        prefix_bytes = max(0, int(spare))
         return Budget(_MAX_SLOTS, 0, flow_frames, vocoder_frames, prefix_bytes, num_clips)
     page_bytes = networks.lm.new_cache(1).nbytes
     most_pages = _MAX_SLOTS * _TOKENS_PER_SLOT // PAGE_TOKENS
     num_pages = max(PAGES_PER_SLOT, min(most_pages, int(0.8 * spare / page_bytes)))
-    prefix_bytes = max(0, min(_MAX_PREFIX_BYTES, int(spare - num_pages * page_bytes)))
+    prefix_bytes = max(0, int(spare - num_pages * page_bytes))
     return Budget(_MAX_SLOTS, num_pages, flow_frames, vocoder_frames, prefix_bytes, num_clips)
 
 

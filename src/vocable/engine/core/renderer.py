@@ -14,6 +14,7 @@ from vocable.engine.core.graphs import GraphRunner
 from vocable.engine.core.limit import AdaptiveLimit
 from vocable.engine.core.pace import Pace
 from vocable.engine.core.prefixes import PrefixCache
+from vocable.engine.core.stream_states import StreamStates
 from vocable.engine.faults import NotFiniteError
 from vocable.engine.job import Job, Span
 from vocable.errors import SynthesisError, VocableError
@@ -53,8 +54,8 @@ _Rendering = Iterator[tuple[Tensor, list[int]]]  # the samples and `_Batch.lengt
 class Renderer:
     """The stage that runs the flow and the vocoder on batches of spans.
 
-    A streamed span is solved from the voice's prefix on, under the chunked mask. That repeats
-    earlier spans' work, but a stream then holds nothing except its mel.
+    A streamed span is solved under the chunked mask, from where the voice's prefix and the stream's
+    own state end. With no room for those, it repeats the work of the prompt and of earlier spans.
     """
 
     def __init__(
@@ -75,6 +76,7 @@ class Renderer:
         self._vocoder_frames = AdaptiveLimit(vocoder_frames)
         self._device_stream: DeviceStream[_Batch] = DeviceStream(flow.device, urgent=False)
         self._prefixes = PrefixCache(flow, prefix_bytes)
+        self._states = StreamStates(flow, self._prefixes)
         self._progress: dict[Job, _Progress] = {}
         self._unfinished: dict[Job, _Rendering] = {}
         self._long_frames = int(np.clip(max_frames, *_LONG_FRAMES))
@@ -100,6 +102,7 @@ class Renderer:
                 )
 
             with self._device_stream.entered():
+                self._prefixes.warm_up()
                 self._run.rehearse(work, max_frames)
                 most = 0 if self._chunks_whole else min(_TABULATED_TOKENS, max_frames // 8)
                 deadline = time.monotonic() + _TABULATING_S
@@ -121,9 +124,10 @@ class Renderer:
 
     def cost(self, job: Job, end: int) -> int:
         frames = (len(job.voice_features.tokens) + end) * FRAMES_PER_TOKEN + self._flow.context_rows
-        if self.is_chunked(job):  # the encoder still reads the whole prompt, in rows of tokens
+        is_last = job.has_all_tokens and end == len(job.tokens)
+        if self._takes_chunks(job, is_last):  # the encoder still reads it all, in rows of tokens
             frames = max(
-                frames - self._prefixes.num_frames(job),
+                frames - self._states.num_frames(job),
                 frames // FRAMES_PER_TOKEN + self.lookahead_tokens,
             )
         added = end * FRAMES_PER_TOKEN * max(0, 1 / job.segment.speed - 1)
@@ -151,6 +155,7 @@ class Renderer:
             return True
         except torch.OutOfMemoryError:
             narrower = max(_MIN_VOCODER_FRAMES, self._vocoder_frames.value // 2)
+            self._states.clear()
             shrank = self._prefixes.shrink() | self._vocoder_frames.lower(narrower)
             if len(spans) > 1:
                 self._max_frames.lower(cost // 2)
@@ -178,6 +183,7 @@ class Renderer:
 
     def release(self, job: Job) -> None:
         self._progress.pop(job, None)
+        self._states.release(job)
         if self._unfinished.pop(job, None) and self.is_chunked(job):
             self._prefixes.settle(job, False)  # it may have been filling one
 
@@ -195,7 +201,8 @@ class Renderer:
         for span, mel in zip(voiced, mels, strict=True):
             segment, first = span.job.segment, 0
             if before := self._progress.get(span.job):
-                mel, first = torch.cat([before.mel, mel[len(before.mel) :]]), before.num_sent
+                num_new = span.end * FRAMES_PER_TOKEN - len(before.mel)
+                mel, first = torch.cat([before.mel, mel[len(mel) - num_new :]]), before.num_sent
             elif not span.last:
                 mel = mel.clone()  # a view would keep the whole batch's mel alive
             streamed = span.job.playback is not None
@@ -219,10 +226,11 @@ class Renderer:
         job, voice = span.job, span.job.voice_features
         lookahead_tokens = 0 if span.last else self.lookahead_tokens
         ids = np.concatenate([voice.tokens, job.tokens[: span.end + lookahead_tokens]])
-        ends_in_full = job.playback and span.last and job.segment.full_mask_ending
-        chunked = self.is_chunked(job) and not ends_in_full
-        is_first = span.start == 0 and (job.segment.opens_stream or not job.playback)
-        past, keep = self._prefixes.lend(job, is_first) if chunked else (None, None)
-        return FlowInput(
-            Tokens(ids, lookahead_tokens, chunked), voice.mel, voice.speaker, past, keep
-        )
+        chunked = self._takes_chunks(job, span.last)
+        pasts, keep = self._states.lend(span) if chunked else ((), None)
+        tokens = Tokens(ids, lookahead_tokens, chunked)
+        return FlowInput(tokens, voice.mel, voice.speaker, pasts, keep)
+
+    def _takes_chunks(self, job: Job, is_last: bool) -> bool:
+        ends_in_full = job.playback and is_last and job.segment.full_mask_ending
+        return self.is_chunked(job) and not ends_in_full

@@ -2,6 +2,7 @@
 
 import time
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -15,7 +16,6 @@ class _Entry(Generic[Value]):
     """A cached value, and what decides its eviction."""
 
     value: Value
-    size: int
     named: bool
     used_at: float
 
@@ -28,9 +28,8 @@ class VoiceCache(Generic[Value]):
     """
 
     def __init__(self, capacity: int, hold_s: float = 0.0) -> None:
-        self.capacity, self._hold_s = capacity, hold_s
+        self._capacity, self._hold_s = capacity, hold_s
         self._entries: OrderedDict[str, _Entry[Value]] = OrderedDict()
-        self.size = 0
 
     def peek(self, voice: Voice) -> Value | None:
         """As `get`, but it does not count as a use."""
@@ -44,34 +43,31 @@ class VoiceCache(Generic[Value]):
         entry.used_at = time.monotonic()
         return entry.value
 
-    def make_room(self, voice: Voice, size: int) -> bool:
-        """Evict for an entry of that size, if enough may be evicted."""
-        named, held_since = voice.name is not None, time.monotonic() - self._hold_s
-        excess, victims = self.size + size - self.capacity, []
-        for kind in (False, True) if named else (False,):
-            for key, entry in self._entries.items():
-                if excess <= 0:
-                    break
-                if entry.named == kind and (named > kind or entry.used_at <= held_since):
-                    victims.append(key)
-                    excess -= entry.size
-        if excess <= 0:
-            for key in victims:
-                self.size -= self._entries.pop(key).size
-        return excess <= 0
+    def values(self) -> list[Value]:
+        """The least recently used first."""
+        return [entry.value for entry in self._entries.values()]
 
-    def put(self, voice: Voice, value: Value, size: int = 1) -> None:
+    def evictable(self, voice: Voice) -> Iterator[Value]:
+        """Those that make way for this voice, in the order in which they should."""
+        return (entry.value for _, entry in self._victims(voice))
+
+    def put(self, voice: Voice, value: Value) -> None:
         self.discard(voice)
-        if self.make_room(voice, size):
-            self._entries[key_of(voice)] = _Entry(
-                value, size, voice.name is not None, time.monotonic()
-            )
-            self.size += size
+        if len(self._entries) >= self._capacity:
+            if not (victim := next(self._victims(voice), None)):
+                return
+            del self._entries[victim[0]]
+        self._entries[key_of(voice)] = _Entry(value, voice.name is not None, time.monotonic())
 
     def discard(self, voice: Voice) -> None:
-        if entry := self._entries.pop(key_of(voice), None):
-            self.size -= entry.size
+        self._entries.pop(key_of(voice), None)
 
     def clear(self) -> None:
         self._entries.clear()
-        self.size = 0
+
+    def _victims(self, voice: Voice) -> Iterator[tuple[str, _Entry[Value]]]:
+        named, held_since = voice.name is not None, time.monotonic() - self._hold_s
+        for kind in (False, True) if named else (False,):
+            for key, entry in list(self._entries.items()):
+                if entry.named == kind and (named > kind or entry.used_at <= held_since):
+                    yield key, entry

@@ -1,5 +1,6 @@
 """The flow's estimator: the velocity of a noisy mel. Most of the arithmetic of speech is here."""
 
+from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from vocable.kernels.dense import Block, Dense
 from vocable.kernels.packing import Packing, Site
 from vocable.models.flow import time_features
 from vocable.models.layers import Scope
+from vocable.models.prefix import Shapes
 
 
 def _normed_conv(scope: Scope) -> Dense:
@@ -65,12 +67,14 @@ class UnetEstimator:
         e = F.mish(scope.apply("time_mlp.linear_2", F.silu(scope.apply("time_mlp.linear_1", e))))
         self.time_terms = torch.stack([s.apply("0.mlp.1", e) for s in scopes], dim=1)
 
-        self.num_layers = sum(len(stage.blocks) for stage in self.stages)
+        qkvs = [qkv for s in self.stages for qkv in (s.qkv, *(b.next_qkv for b in s.blocks))]
+        self.qkv_layers: Sequence[Dense] = [qkv for qkv in qkvs if qkv]
+        self.num_layers = len(self.qkv_layers)
         self.num_convs = 2 * len(self.stages) + 3
         self.kv_width = len(self.stages[0].qkv.weight) // 3 * 2
         self.tail_width = max(stage.first.weight.shape[2] for stage in self.stages)
 
-    def memory_shapes(self, num_frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def memory_shapes(self, num_frames: int) -> Shapes:
         steps = len(self.time_terms)
         return (
             (steps, self.num_layers, num_frames, self.kv_width),

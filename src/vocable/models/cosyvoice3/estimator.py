@@ -1,5 +1,6 @@
 """CosyVoice3's estimator, a diffusion transformer. Most of the arithmetic of speech is here."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ from vocable.kernels.packing import Packing, Site
 from vocable.models.constants import FRAMES_PER_TOKEN, NUM_MELS
 from vocable.models.flow import MAX_TOKENS, time_features
 from vocable.models.layers import Scope
+from vocable.models.prefix import Shapes
 
 EPS = 1e-6
 _INPUT_ORDER = [0, 2, 3, 1]  # it was trained on the noisy mel, known mel, mean and speaker
@@ -57,6 +59,7 @@ class DitEstimator:
 
     context_rows = 0  # its convolutions read a member's past from the `Memory` itself
     frame_bytes = 56 << 10  # at the release's size
+    qkv_layers: Sequence[Dense] = ()  # one head's keys are rotated afterwards
 
     def __init__(self, scope: Scope, num_heads: int, times: Tensor) -> None:
         """`times` lists the solver's steps: the terms that depend on time alone are tabulated."""
@@ -87,7 +90,7 @@ class DitEstimator:
         self.width, self.kv_width = len(units), len(self.layers[0].qkv.weight) // 3 * 2
         self.tail_rows = weight.shape[2] - 1
 
-    def memory_shapes(self, num_frames: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def memory_shapes(self, num_frames: int) -> Shapes:
         steps = len(self.time_terms)
         return (
             (steps, len(self.layers), num_frames, self.kv_width),

@@ -1,0 +1,123 @@
+"""What the flow keeps: streams' states, compact prefixes, and the memory that they lie in."""
+
+import random
+
+import pytest
+import torch
+
+from tests.engine.core.test_renderer import new_renderer, render
+from tests.engine.helpers import also_cosyvoice3_in_float32, is_exact, made_up_voice, make_job
+from vocable.engine.core import arena, prefixes
+from vocable.engine.core.arena import Arena
+from vocable.models.flow import Flow
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def solved(monkeypatch):
+    """For each utterance: the frames of its pasts, and those that it keeps."""
+    seen, solve = [], Flow.solve
+
+    def watched(flow, batch, *args):
+        seen.extend(([p.num_frames for p in u.pasts], u.keep and u.keep.num_frames) for u in batch)
+        return solve(flow, batch, *args)
+
+    monkeypatch.setattr(Flow, "solve", watched)
+    return seen
+
+
+def streamed_mel(renderer, job, ends):
+    for start, end in zip((0, *ends), ends, strict=False):
+        render(renderer, job, start=start, end=end)
+    return renderer._progress[job].mel
+
+
+def assert_same_mel(engine, actual, expected):
+    torch.testing.assert_close(actual, expected, rtol=0, atol=1e-4 if is_exact(engine) else 0.03)
+
+
+@also_cosyvoice3_in_float32
+def test_a_stream_solves_each_whole_chunk_once(engine, voice, solved):
+    def job(name=None):
+        speaker = made_up_voice(voice, f"{name}", 30, name=name)
+        return make_job(engine, speaker, tokens=80, streamed=True)
+
+    for name, plan in (
+        (None, [([], 100), ([100], 50), ([150], 50)]),
+        ("a", [([50], 50), ([50, 50], 50), ([50, 100], 50)]),
+    ):
+        renderer, ours, ends = new_renderer(engine), job(name), (22, 45, 70)
+        if name:
+            render(renderer, job(name), end=1)
+        expected = streamed_mel(new_renderer(engine, prefix_bytes=0), job(name), ends)
+        solved.clear()
+        assert_same_mel(engine, streamed_mel(renderer, ours, ends), expected)
+        assert solved == plan
+        assert renderer.cost(ours, 300) == 2 * 330 + renderer._flow.context_rows - 200
+        renderer.release(ours)
+        assert renderer.cost(ours, 300) > 2 * 300
+
+
+def test_a_stream_without_room_solves_the_rest_again(cpu_engine, voice, solved):
+    def job():
+        return make_job(cpu_engine, made_up_voice(voice, "a", 20), tokens=60, streamed=True)
+
+    room = 3 * cpu_engine._client.pipeline.networks.flow.prefixes.num_bytes(50)
+    ours = streamed_mel(new_renderer(cpu_engine, prefix_bytes=room), job(), (5, 30, 55))
+    assert solved == [([], 50), ([50], None), ([50], None)]
+    expected = streamed_mel(new_renderer(cpu_engine, prefix_bytes=0), job(), (5, 30, 55))
+    assert_same_mel(cpu_engine, ours, expected)
+
+
+@pytest.mark.parametrize(
+    "engine", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)], indirect=True
+)
+def test_voices_that_do_not_fit_take_turns_in_compact_form(engine, voice, solved, monkeypatch):
+    layout = engine._client.pipeline.networks.flow.prefixes
+    full, compact = layout.num_bytes(50) + 512, layout.num_bytes(50, compact=True) + 512
+    monkeypatch.setattr(prefixes, "_UNCOMPRESSED_BYTES", full)
+    monkeypatch.setattr(prefixes, "_COMPACT_SHARE", 1)
+    renderer = new_renderer(engine, prefix_bytes=full + 2 * compact)
+
+    def mel(name):
+        job = make_job(engine, made_up_voice(voice, name, 30, name=name), tokens=9, streamed=True)
+        return streamed_mel(renderer, job, [5])
+
+    first = {name: mel(name) for name in "abc"}
+    for name in "ab":
+        assert_same_mel(engine, mel(name), first[name])
+    # The third had no compact form, and must not keep the others from being expanded.
+    assert solved == [([], 50)] * 3 + [([50], None)] * 2
+    assert compact < full
+
+
+def test_blocks_never_overlap_or_pass_the_limit_and_come_back(monkeypatch):
+    monkeypatch.setattr(arena, "_SLAB_BYTES", 1 << 14)
+    draw, memory, held = random.Random(0), Arena(CPU, 40_000), {}
+
+    def evictions():
+        for mark in draw.sample(sorted(held), len(held)):
+            assert (held.pop(mark) == mark).all()
+            yield
+
+    for mark in range(256):
+        size = draw.randint(1, 1 << 14)
+        held[mark] = memory.take(size, evictions()).fill_(mark)
+        assert len(held[mark]) >= size
+        assert held[mark].data_ptr() % 16 == 0
+    assert 1 << 15 <= memory.size <= 40_000
+    assert memory.take(40_001, evictions()) is None
+    assert held
+
+
+def test_a_slab_that_the_device_refuses_is_not_asked_for_again(monkeypatch):
+    refusals = []
+
+    def refuse(*_, **__):
+        refusals.append(1)
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr(torch, "empty", refuse)
+    memory = Arena(CPU, 1 << 20)
+    assert [memory.take(1), memory.take(1), refusals] == [None, None, [1]]
