@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from vocable.kernels.dense import Dense, Norm
+from vocable.kernels.dense import Dense, Norm, Residuals, Unit
 
 TOLERANCE = {torch.float16: 2e-3, torch.bfloat16: 1.2e-2}
 
@@ -34,6 +34,21 @@ def dense(device, inputs, outputs, taps=1, *, norm=None, dtype=torch.float16, **
         options["input_norm"] = gain_and_shift(inputs)
     weight = torch.randn(outputs, inputs, taps).squeeze(2) * (inputs * taps) ** -0.5
     return Dense.build(weight, torch.randn(outputs), device, dtype, **options)
+
+
+def residuals(device, width, taps, causal=False, dilations=(1, 3, 5)):
+    """The vocoder's residual blocks, one for each number of taps."""
+
+    def alpha():
+        return torch.logspace(-4, 0, width)[torch.randperm(width)].to(device)
+
+    def conv(count, dilation):
+        left = (count - 1) * dilation // (1 if causal else 2)
+        return dense(device, width, width, count, left=left, dilation=dilation)
+
+    return Residuals(
+        [[Unit(alpha(), conv(n, d), alpha(), conv(n, 1)) for d in dilations] for n in taps]
+    )
 
 
 def widened(value):

@@ -5,7 +5,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 from tests.kernels.breaking import break_kernel, forget_failures, warned_of
-from tests.kernels.operands import assert_rows_close, dense, widened
+from tests.kernels.operands import assert_rows_close, dense, residuals, widened
 from tests.kernels.test_refine import problem
 from vocable.kernels import plain
 from vocable.kernels.decoding import Counter, Slots
@@ -26,6 +26,7 @@ KERNELS = {
     "modulate": "dit._modulate",
     "paged_attention": "paged._paged_attention",
     "refine": "refine._refine",
+    "residual_blocks": "linear._linear",
     "rotate_and_store": "paged._rotate_and_store",
     "rotate_first_head": "dit._rotate_first_head",
     "sample": "sampler._sample",
@@ -61,6 +62,7 @@ def operands(name, device):
         "modulate": (x.float(), [Branch(x, noise(48))], Norm(noise(48), noise(48), 1e-6), True),
         "paged_attention": (*paged, zero[None], noise(32, 32).half()),
         "refine": (*problem(device, 2, 2, 16), 1),
+        "residual_blocks": (x.float(), residuals(device, 48, [3]), live),
         "rotate_and_store": (*paged, zero, noise(32, 32).half()),
         "rotate_first_head": (x, noise(6, 16), packing),
         "sample": (noise(1, 20), state, zero, 20),
@@ -69,7 +71,8 @@ def operands(name, device):
     }[name]
 
 
-@pytest.mark.parametrize("name", OPERATIONS)
+# `decode_layers` has no Triton kernel: the operations that it calls give way one by one.
+@pytest.mark.parametrize("name", [name for name in OPERATIONS if name != "decode_layers"])
 def test_the_twin_runs_once_for_each_call(ops, device, monkeypatch, caplog, name):
     failed = break_kernel(monkeypatch, KERNELS[name])
     ours = operands(name, device)

@@ -92,6 +92,26 @@ class Dense:
 Packer = Callable[[Dense], Dense]  # gives a layer a `product`, if it gains from one
 
 
+class Unit(NamedTuple):
+    """A residual unit: x + second(snake(first(snake(x))))."""
+
+    first_alpha: Tensor
+    first: Dense
+    second_alpha: Tensor
+    second: Dense
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Residual blocks that read the same input. Each is a chain of units."""
+
+    blocks: list[list[Unit]]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.blocks[0][0].first.weight.dtype
+
+
 class Branch(NamedTuple):
     """Rows that join a residual stream, each channel times its gate."""
 

@@ -6,8 +6,9 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from vocable.kernels.backbone import Backbone
 from vocable.kernels.decoding import Slots, Watch
-from vocable.kernels.dense import Activation, Block, Branch, Dense, Norm
+from vocable.kernels.dense import Activation, Block, Branch, Dense, Norm, Residuals
 from vocable.kernels.packing import Packing, Site
 
 
@@ -29,6 +30,10 @@ class Ops(Protocol):
         self, parts: Sequence[Tensor], slope: float, live: Tensor, dtype: torch.dtype
     ) -> Tensor: ...
     def carry_context(self, x: Tensor, packing: Packing, site: Site) -> None: ...
+    def decode_layers(
+        self, ops: "Ops", x: Tensor, backbone: Backbone, positions: Tensor, pages: Tensor,
+        cache: Tensor, watch: Watch | None = None,
+    ) -> Tensor: ...  # fmt: skip
     def exact_conv(self, x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor: ...
     def exact_linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor: ...
     def finish_block(
@@ -49,6 +54,9 @@ class Ops(Protocol):
         watch: Watch | None = None,
     ) -> Tensor: ...  # fmt: skip
     def refine(self, start: Tensor, costs: Tensor, pairs: Tensor, passes: int) -> Tensor: ...
+    def residual_blocks(
+        self, x: Tensor, residuals: Residuals, live: Tensor
+    ) -> Sequence[Tensor]: ...
     def rotate_and_store(
         self, qkv: Tensor, rotary: Tensor, positions: Tensor, cells: Tensor, cache: Tensor
     ) -> Tensor: ...

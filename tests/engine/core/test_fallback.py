@@ -25,9 +25,9 @@ class Case(NamedTuple):
 
 CASES = {
     "flow products": Case(
-        "linear._linear", HALF, ["finish_block", "linear", "snake_conv"], True, True
+        "linear._linear", HALF, ["finish_block", "linear", "residual_blocks"], True, True
     ),
-    "activations": Case("elementwise._activate", None, ["blend", "snake"], True, True),
+    "activations": Case("elementwise._activate", None, ["blend", "residual_blocks"], True, True),
     "flow attention": Case("attention._attention", HALF, ["attention"], False, True),
     "context": Case("attention._carry_context", None, ["carry_context"], False, True),
     "sampler": Case("sampler._sample", None, ["sample"], False, True),

@@ -7,6 +7,7 @@ Triton reads the annotations of a kernel's parameters, so only `tl.constexpr` on
 
 import torch
 
+from vocable.kernels.backbone import decode_layers
 from vocable.kernels.fused.attention import attention, carry_context
 from vocable.kernels.fused.block import finish_block
 from vocable.kernels.fused.dit import grouped_conv, modulate, rotate_first_head
@@ -17,6 +18,9 @@ from vocable.kernels.fused.linear import linear, snake_conv
 from vocable.kernels.fused.paged import paged_attention, rotate_and_store
 from vocable.kernels.fused.refine import refine
 from vocable.kernels.fused.sampler import sample
+from vocable.kernels.plain.residual import LayerByLayer
+
+residual_blocks = LayerByLayer(snake, snake_conv, linear).residual_blocks
 
 
 def probe(device: torch.device) -> None:

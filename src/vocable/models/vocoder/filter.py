@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from vocable.kernels.dense import Dense
+from vocable.kernels.dense import Dense, Residuals, Unit
 from vocable.models.checkpoint.weights import VocoderWeights
 from vocable.models.constants import FRAME_SAMPLES
 from vocable.models.layers import Scope
@@ -19,18 +18,9 @@ _MAX_MAGNITUDE = 100.0
 _LAST_SLOPE = 0.01
 
 
-class _Unit(NamedTuple):
-    """A residual unit: x + second(snake(first(snake(x))))."""
-
-    first_alpha: Tensor
-    first: Dense
-    second_alpha: Tensor
-    second: Dense
-
-
-def _units(scope: Scope, dilations: Sequence[int], causal: bool) -> list[_Unit]:
+def _units(scope: Scope, dilations: Sequence[int], causal: bool) -> list[Unit]:
     return [
-        _Unit(
+        Unit(
             scope[f"activations1.{i}.alpha"],
             scope.conv(f"convs1.{i}", causal=causal, dilation=dilation),
             scope[f"activations2.{i}.alpha"],
@@ -82,12 +72,12 @@ class _Stage(NamedTuple):
     rate: int  # rows for each mel frame
     upsample: Dense
     take_source: Dense
-    source_block: list[_Unit]
-    blocks: list[list[_Unit]]
+    of_source: Residuals  # one block
+    mixed: Residuals
 
 
-def _reach(block: Sequence[_Unit]) -> int:
-    return sum(unit.first.left + unit.second.left for unit in block)
+def _reach(residuals: Residuals) -> int:
+    return max(sum(u.first.left + u.second.left for u in block) for block in residuals.blocks)
 
 
 class HiftFilter:
@@ -108,18 +98,22 @@ class HiftFilter:
                 math.prod(rates[: i + 1]),
                 (_repeated if causal else _transposed)(scope / "ups" / i, rate),
                 _strided(scope / "source_downs" / i, math.prod(rates[i + 1 :]), channels, causal),
-                _units(scope / "source_resblocks" / i, weights.source_dilations[i], causal),
-                [_units(next(blocks), dilations, causal) for dilations in weights.dilations],
+                Residuals(
+                    [_units(scope / "source_resblocks" / i, weights.source_dilations[i], causal)]
+                ),
+                Residuals([_units(next(blocks), each, causal) for each in weights.dilations]),
             )
             for i, rate in enumerate(rates)
         ]
         # How far back a sample's inputs lie, and the zeros needed between packed mels.
         reach, gap, rate = float(self.pre.left), float(max(2, self.pre.left, self.pre.right)), 1
         for stage in self.stages:
-            of_source = (stage.take_source.left + _reach(stage.source_block)) / stage.rate
+            of_source = (stage.take_source.left + _reach(stage.of_source)) / stage.rate
             reach = max(reach + stage.upsample.left / rate, of_source)
-            reach += max(map(_reach, stage.blocks)) / stage.rate
-            widest = max(u.first.left for b in [stage.source_block, *stage.blocks] for u in b)
+            reach += _reach(stage.mixed) / stage.rate
+            widest = max(
+                u.first.left for b in stage.of_source.blocks + stage.mixed.blocks for u in b
+            )
             gap, rate = max(gap, (widest + 1) / stage.rate), stage.rate
         reach += (self.post.left + weights.fft_size / weights.fft_hop) / rate
         self.look_back, self.gap = math.ceil(reach), math.ceil(gap)
@@ -143,22 +137,9 @@ class HiftFilter:
                     live_frames[:-1, None], frames[:-1, -1], frames[1:, 1]
                 )
             excited = ops.linear(spectrum.view(len(live), -1), stage.take_source, wide=True)
-            x += self._residual(excited, stage.source_block, live)
+            x += ops.residual_blocks(excited, stage.of_source, live)[0]
             slope = _LAST_SLOPE if stage is last else self.slope
-            x = ops.blend(
-                [self._residual(x, b, live) for b in stage.blocks], slope, live, self.dtype
-            )
+            x = ops.blend(ops.residual_blocks(x, stage.mixed, live), slope, live, self.dtype)
         level, angle = ops.linear(x, self.post, wide=True).chunk(2, dim=1)
         samples = self.spectrum.synthesise(level.exp().clamp(max=_MAX_MAGNITUDE), angle.sin(), live)
         return samples.clamp_(-self.limit, self.limit).view(len(mel), FRAME_SAMPLES)
-
-    def _residual(self, x: Tensor, block: Sequence[_Unit], live: Tensor) -> Tensor:
-        """The sums and Snake are float32; only the products' operands may be narrower."""
-        ops = self.ops
-        y = ops.snake(x, block[0].first_alpha, live, self.dtype)
-        summed: Tensor | None = x
-        for unit, following in pairwise(block):
-            y, _ = ops.snake_conv(y, unit.first, unit.second_alpha, live)
-            y, summed = ops.snake_conv(y, unit.second, following.first_alpha, live, summed)
-        y, _ = ops.snake_conv(y, block[-1].first, block[-1].second_alpha, live)
-        return ops.linear(y, block[-1].second, residual=summed, wide=True)
