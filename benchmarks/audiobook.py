@@ -1,71 +1,160 @@
-"""How fast a book's takes are mastered and encoded, and in how much memory. For Linux.
+"""How fast `say` turns an EPUB into an audiobook, killed half way and resumed. For Linux.
 
-python -m benchmarks.audiobook speech.wav [--hours 1] [--sample-rate 24000] [-o book.m4b]
+python -m benchmarks.audiobook [--words 100000] [--host-only] [-o book.m4b] [options of say]
 
-The recording is cut into takes, which are repeated. Use `taskset` to choose the cores.
+The stand-in does not know when to stop, so each segment is forced to its text's usual duration and
+is not retried. With --host-only a recording stands for every take, at once.
 """
 
 import argparse
 import json
 import os
-import resource
+import pty
+import re
+import subprocess
+import sys
+import threading
 import time
-from itertools import cycle
+import zipfile
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from vocable.audio.decode import decode
-from vocable.audio.encode import Tags, writer
-from vocable.audio.mastering import ACX, Mastering
-from vocable.audio.pauses import cut_at_pauses
-from vocable.audio.resample import SHARP, resample
-
-TAKE_S, CHAPTER_TAKES = 12, 100
+NUM_CHAPTERS = 25
 
 
-def measure(takes, path, rate, bit_rate, mastering, hours):
-    pauses = np.random.default_rng(0)
-    started_at, cpu_before, mastering_s = time.perf_counter(), time.process_time(), 0.0
-    caller_before = time.thread_time()
-    with writer(path, rate, bit_rate=bit_rate, tags=Tags("A book")) as file:
-        for index, take in enumerate(cycle(takes)):
-            if file.num_samples >= hours * 3600 * rate:
-                break
-            if index % CHAPTER_TAKES == 0:
-                file.chapter(f"Take {index}")
-            before = time.thread_time()
-            mastered = mastering.apply(take, rate)
-            mastering_s += time.thread_time() - before
-            file.write(mastered)
-            file.write(np.zeros(pauses.integers(rate // 5, rate), np.float32))
-    duration_s = file.num_samples / rate
-    return {
-        "cores": len(os.sched_getaffinity(0)),
-        "times_real_time": round(duration_s / (time.perf_counter() - started_at)),
-        "by_cpu_time": round(duration_s / (time.process_time() - cpu_before)),
-        "by_callers_cpu_time": round(duration_s / (time.thread_time() - caller_before)),
-        "by_masterings_cpu_time": round(duration_s / mastering_s),
-        "peak_mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10,
-    }
+def write_epub(path, num_words):
+    from vocable.bench.sentences import Sentences
+
+    sentences, random = Sentences(lambda text: len(re.findall(r"[\w']+", text))), Random(0)
+    numbers = range(1, NUM_CHAPTERS + 1)
+    with zipfile.ZipFile(path, "w") as book:
+        for number in numbers:
+            body, left = f"<h1>Chapter {number}</h1>", num_words / NUM_CHAPTERS
+            while left > 0:
+                lengths = [random.randint(6, 28) for _ in range(random.randint(1, 7))]
+                body += f"<p>{' '.join(map(sentences.draw, lengths))}</p>"
+                left -= sum(lengths)
+            book.writestr(f"{number}.html", f"<html><body>{body}</body></html>")
+        items = "".join(
+            f'<item id="c{n}" href="{n}.html" media-type="text/html"/>' for n in numbers
+        )
+        order = "".join(f'<itemref idref="c{n}"/>' for n in numbers)
+        package = f"<package><manifest>{items}</manifest><spine>{order}</spine></package>"
+        book.writestr("book.opf", package)
+        root = '<container><rootfiles><rootfile full-path="book.opf"/></rootfiles></container>'
+        book.writestr("META-INF/container.xml", root)
+
+
+def say(is_host_only, *arguments):
+    """The command itself, in the measured process."""
+    import numpy as np
+
+    from vocable.audio.decode import decode
+    from vocable.audio.resample import resample
+    from vocable.cli import main
+    from vocable.engine.frontend.preprocessor import Preprocessor
+    from vocable.engine.job import Piece
+    from vocable.engine.local import LocalClient
+    from vocable.engine.request import Sampling
+    from vocable.models.checkpoint.folder import MINI
+    from vocable.models.constants import SAMPLE_RATE, TOKENS_PER_S
+    from vocable.text.duration import speaking_s
+
+    def forced(self, passage, usual=Preprocessor._spoken):
+        request, count = self.request, round(speaking_s(passage.text) * TOKENS_PER_S)
+        self.request = replace(request, sampling=Sampling(min_tokens=count, max_tokens=count))
+        segment, self.request = usual(self, passage), request
+        return segment
+
+    def at_once(_, job):
+        count = job.prompt.params.max_tokens
+        job.send(Piece(np.resize(speech, count * SAMPLE_RATE // TOKENS_PER_S), [0] * count))
+
+    Preprocessor._spoken = forced
+    if is_host_only:
+        speech = resample(*decode(MINI / "prompts/ljspeech.wav"), SAMPLE_RATE)
+        LocalClient.submit = at_once
+    sys.exit(main(["say", *arguments]))
+
+
+def resident_mib(pid):
+    """Of a process and its children."""
+    total = 0
+    for path in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if re.search(rf"^P?Pid:\s*{pid}$", status := path.read_text(), re.M):
+                total += sum(map(int, re.findall(r"VmRSS:\s*(\d+)", status)))
+    return total >> 10
+
+
+def run(command, home, kill_at_percent):
+    """Watches the progress bar on a terminal, and the resident memory, once a second."""
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"VOCABLE_HOME": str(home), "TERM": "xterm"}
+    started_at, percent, trace, shown = time.perf_counter(), -1, [], b""
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, env=environment)
+    os.close(theirs)
+
+    def watch():
+        while child.returncode is None:
+            at_s = round(time.perf_counter() - started_at, 1)
+            trace.append((at_s, percent, resident_mib(child.pid)))
+            print("seconds, percent, MiB:", *trace[-1], file=sys.stderr, flush=True)
+            time.sleep(1)
+
+    def read():
+        nonlocal percent, shown
+        with suppress(OSError), open(ours, "rb", buffering=0) as terminal:
+            while drawn := terminal.read(1 << 16):
+                shown = (shown + drawn)[-2000:]
+                percent = max([percent, *map(int, re.findall(rb" (\d+)%", drawn))])
+                if percent >= kill_at_percent:
+                    child.kill()
+
+    for work in watch, read:
+        threading.Thread(target=work, daemon=True).start()
+    report = child.communicate()[0]
+    found = {"seconds": round(time.perf_counter() - started_at, 1)}
+    if not report and percent < kill_at_percent:
+        sys.exit(shown.decode(errors="replace"))
+    found["until_the_bar_s"] = max((at for at, done, _ in trace if done < 0), default=0)
+    found["peak_mib_by_tenth"] = [
+        max((mib for _, done, mib in trace if min(done // 10, 9) == tenth), default=None)
+        for tenth in range(min(kill_at_percent // 10, 10))
+    ]
+    return found, report and json.loads(report)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("speech", type=Path)
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     parser.add_argument("-o", "--output", default="book.m4b", help="kept if its path is absolute")
-    parser.add_argument("--hours", type=float, default=1)
-    parser.add_argument("--sample-rate", type=int, default=24_000)
-    parser.add_argument("--bit-rate", type=int)
-    parser.add_argument("--loudness", type=float, default=ACX.loudness_lufs)
-    parser.add_argument("--peak", type=float, default=ACX.peak_db)
-    args = parser.parse_args()
-    rate, mastering = args.sample_rate, Mastering(args.loudness, args.peak)
-    takes = cut_at_pauses(resample(*decode(args.speech), rate, SHARP), rate, TAKE_S)
+    parser.add_argument("--words", type=int, default=100_000)
+    parser.add_argument("--host-only", action="store_true")
+    args, options = parser.parse_known_args()
     with TemporaryDirectory() as folder:
-        path = Path(folder, args.output)
-        print(json.dumps(measure(takes, path, rate, args.bit_rate, mastering, args.hours)))
+        write_epub(book := Path(folder, "book.epub"), args.words)
+        code = f"import sys, {__spec__.name} as it; it.say({args.host_only}, *sys.argv[1:])"
+        command = [sys.executable, "-c", code, "--file", book, "-o", Path(folder, args.output)]
+        command += ["--model", "mini" if args.host_only else "standin", "--loudness=-18"]
+        command += ["--retries=0", "--json", *options]
+        killed, _ = run(command, folder, 50)
+        killed["takes_kept"] = len([*Path(folder).glob("takes/*.take")])
+        print(json.dumps(killed), file=sys.stderr)
+        resumed, made = run(command, folder, 101)
+    found = {
+        "words": sum(len(segment["written"].split()) for segment in made["segments"]),
+        "chapters": len(made["chapters"]),
+        "segments": len(made["segments"]),
+        "audio_s": round(made["duration_s"]),
+        "speech_s": round(sum(one["end_s"] - one["start_s"] for one in made["segments"])),
+        "killed": killed,
+        "resumed": resumed | {"takes_reused": made["reused_segments"]},
+        "book_x": round(made["duration_s"] / (killed["seconds"] + resumed["seconds"]), 1),
+    }
+    print(json.dumps(found))
 
 
 if __name__ == "__main__":

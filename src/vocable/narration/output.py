@@ -2,18 +2,21 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
 
 from vocable.audio.encode import Tags, writer
 from vocable.audio.mastering import Mastering
 from vocable.documents import Chapter
 from vocable.engine.speech import Chunk
+from vocable.narration.process import consume
 from vocable.voices.names import tidied
 
 PLACEHOLDER = "{chapter}"
 
 _MAX_TITLE_BYTES = 120  # in a file's name
+_LONG_S = 60  # of audio, that is worth a process's start
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,21 @@ class Output:
     tags: Tags
 
     def write(self, chunks: Iterable[tuple[Chapter | None, Chunk]], sample_rate: int) -> list[Path]:
-        """Each chunk comes with its chapter, if that is to be marked. It holds one at a time."""
+        """Each chunk comes with its chapter, if that is to be marked.
+
+        A long narration is written by another process. FFmpeg hands over the interpreter's lock
+        for every packet, which would starve the thread that feeds a GPU.
+        """
+        chunks, held, held_s = iter(chunks), [], 0.0
+        for item in chunks:
+            held.append(item)
+            if (held_s := held_s + item[1].duration_s) > _LONG_S:
+                return consume(partial(self._write, sample_rate), chain(held, chunks))
+        return self._write(sample_rate, held)
+
+    def _write(
+        self, sample_rate: int, chunks: Iterable[tuple[Chapter | None, Chunk]]
+    ) -> list[Path]:
         paths = []
         for own, some in groupby(chunks, lambda item: item[0] if is_split(self.path) else None):
             tags = self.tags

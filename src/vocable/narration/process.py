@@ -1,0 +1,59 @@
+"""Passing a stream of items to a function in another process, which has its own interpreter lock.
+
+multiprocessing is not used, since it would run the caller's script again.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import TypeVar
+
+from vocable.errors import VocableError
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
+
+_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
+
+
+def consume(function: Callable[[Iterator[Item]], Made], items: Iterable[Item]) -> Made:
+    """As `function(items)`. If the items fail or this process dies, `function` gets an error."""
+    process = subprocess.Popen(
+        [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+        start_new_session=True,  # out of Ctrl-C's reach; it ends when its input does
+    )
+    assert process.stdin
+    try:
+        for message in chain([function], items, [None]):
+            try:
+                process.stdin.write(pickle.dumps(message))
+            except OSError:  # it has ended, and its answer says why
+                break
+    finally:
+        answer = process.communicate()[0]
+    if not answer:
+        raise VocableError("The process that writes the audio died, perhaps for lack of memory.")
+    made, error = pickle.loads(answer)
+    if error:
+        raise error
+    return made
+
+
+def serve() -> None:
+    """The main function of that process."""
+    messages = iter(lambda: pickle.load(sys.stdin.buffer), None)
+    try:
+        answer: tuple[object, Exception | None] = next(messages)(messages), None
+    except Exception as error:
+        answer = None, error
+    with suppress(OSError):
+        sys.stdout.buffer.write(pickle.dumps(answer))
+        sys.stdout.flush()
+    os._exit(0)  # or Python would complain that it cannot flush
