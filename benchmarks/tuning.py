@@ -2,15 +2,22 @@
 
 python -m benchmarks.tuning judge READINGS MODEL...
 python -m benchmarks.tuning probe CLIPS...
+python -m benchmarks.tuning hour MODEL [OPTION...]
 
 READINGS has a folder for each voice, in which it reads the same new sentences: `cori/1.wav` with
 `cori/1.txt`. The models were tuned on one of them, and the others are mini's own.
+
+`hour` times `vocable tune` with those options on an hour of generated clips, from files to folder.
 """
 
 import argparse
 import json
 import string
+import subprocess
+import sys
+import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
@@ -18,7 +25,9 @@ from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
 from tests.support.likeness import distance_db
+from tests.support.paths import MINI
 from vocable import Engine, Request
+from vocable.audio.decode import decode
 from vocable.audio.encode import save
 from vocable.corpus.scoring.sounds import read_speech
 from vocable.corpus.scoring.wording import read_aloud, units
@@ -31,6 +40,9 @@ from vocable.voices.voice import named_voice
 
 LETTERS = "_ '" + string.ascii_lowercase  # the first is CTC's blank
 PROBE_STEPS, PROBE_HELD_OUT = 1200, 40
+HOUR_S, CLIP_S, WORDS_PER_S = 3600, (2, 15), 3
+# Each is one token in the stand-in's vocabulary, as most words are in the release's.
+WORDS = "quick brown fox jumps over the lazy dog and then it rests in shade of an old tree"
 
 
 def read(folder: Path) -> tuple[list[str], list[Path]]:
@@ -116,13 +128,46 @@ def probe(folder: Path) -> None:
     print(json.dumps({"clips": folder.name, "letter_error_rate": rate}), flush=True)
 
 
+def write_hour(folder: Path) -> int:
+    """Stretches of one recording, with random words. Returns their number."""
+    (samples, rate), random = decode(MINI / "prompts" / "john.wav"), np.random.default_rng(0)
+    count, total_s = 0, 0.0
+    while total_s < HOUR_S:
+        duration_s, turned = random.uniform(*CLIP_S), np.roll(samples, random.integers(rate * 5))
+        save(folder / f"{count}.wav", np.resize(turned, round(duration_s * rate)), rate)
+        words = random.choice(WORDS.split(), round(duration_s * WORDS_PER_S))
+        (folder / f"{count}.txt").write_text(f"The {' '.join(words)}.")
+        count, total_s = count + 1, total_s + duration_s
+    return count
+
+
+def hour(model: str, *options: str) -> None:
+    """Each of the run's lines is shown with its time."""
+    with TemporaryDirectory() as scratch:
+        clips, out = Path(scratch, "john"), Path(scratch, "model")
+        clips.mkdir()
+        count, started_at = write_hour(clips), time.perf_counter()
+        given = "tune", str(clips), f"--output-dir={out}", f"--model={model}", *options
+        with subprocess.Popen(
+            [sys.executable, "-m", "vocable", *given], stderr=subprocess.PIPE, text=True
+        ) as run:
+            for line in run.stderr or ():
+                print(f"{time.perf_counter() - started_at:6.1f} s  {line}", end="", flush=True)
+        wall_s = round(time.perf_counter() - started_at, 1)
+        print(json.dumps({"clips": count, "wall_s": wall_s, "has_folder": out.exists()}))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("command", choices=["judge", "probe"])
-    parser.add_argument("names", nargs="+")
+    parser.add_argument("command", choices=["judge", "probe", "hour"])
+    parser.add_argument("names", nargs=argparse.REMAINDER)
     given = parser.parse_args()
+    if not given.names:
+        parser.error("a folder or a model must follow the command")
     if given.command == "judge":
         judge(Path(given.names[0]), given.names[1:])
+    elif given.command == "hour":
+        hour(*given.names)
     else:
         for name in given.names:
             probe(Path(name))

@@ -13,6 +13,9 @@ from vocable.models.lm import LanguageModel
 from vocable.models.runner import Runner
 from vocable.models.token_encoder import Tokens
 from vocable.models.trainable.flow import FlowBatch, FlowExample
+from vocable.models.trainable.rows import Size
+from vocable.training.graphs import Graphs
+from vocable.training.optimizer import Optimizer
 from vocable.tuning.examples import Example
 from vocable.tuning.parts import build_part, draw_flow
 
@@ -36,7 +39,9 @@ def test_the_language_model_gives_the_logits_of_inference(checkpoint, tmp_path):
     ids, at = torch.tensor(given.ids), torch.arange(count := len(given.ids))
     packing = Packing.build([Member(0, count, chunk=1)], count_blocks(count), CPU.device)
     expected = lm.logits(lm.prefill(ids, at, at, packing, lm.new_cache(count)))[-41:]
-    torch.testing.assert_close(trainable.logits([given])[0], expected, atol=2e-4, rtol=0)
+    torch.testing.assert_close(
+        trainable.logits(trainable.pack([given]))[0], expected, atol=2e-4, rtol=0
+    )
 
 
 @pytest.mark.parametrize("is_chunked", [False, True])
@@ -52,7 +57,8 @@ def test_solving_with_the_trainable_flow_gives_the_mel_of_inference(
     for size in flow.step_sizes.tolist():
         noise = (mel - time * known) / (1 - (1 - 1e-6) * time)  # so that the noisy mel is `mel`
         both = [FlowExample(one.tokens, known, one.vector, noise, time, 20, d) for d in (0, 1)]
-        guided, unguided = trainable.velocities(FlowBatch(both, is_chunked))[0].chunk(2)
+        packed = trainable.pack(FlowBatch(both, is_chunked))
+        guided, unguided = trainable.velocities(packed)[0].chunk(2)
         mel, time = mel + size * unguided.lerp(guided, 1 + flow.guidance).numpy(), time + size
     np.testing.assert_allclose(mel[20:], flow([given], Runner())[0], atol=2e-4)
 
@@ -74,6 +80,46 @@ def test_an_example_has_the_same_losses_whatever_it_is_packed_with(
     torch.testing.assert_close(
         network(batch), torch.cat([*map(network, alone)]), atol=1e-4, rtol=1e-4
     )
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("name", ["lm", "flow"])
+def test_padding_and_graphs_change_no_loss_or_gradient(checkpoint, tmp_path, name, device):
+    random, part = np.random.default_rng(0), build_part(name, checkpoint, True)
+    network = part.network.to(device).eval()
+    weights = Optimizer(network, torch.float32).weights.values()
+
+    def learn(packed):
+        (loss := network.losses(packed).sum() / packed.tensors[0]).backward()
+        return loss.detach()
+
+    def outcome(loss):
+        gradient = torch.cat([weight.grad.flatten() for weight in weights])
+        network.zero_grad(set_to_none=False)
+        return loss.item(), gradient
+
+    padded, fit = learn, lambda lengths: Size.padded(lengths, 200)
+    plans = [[30, 1, 41], [70, 55]]
+    if device == "cuda":  # sizes that recur in turn, before and after the rows have to grow
+        padded = Graphs(learn)
+        fit, plans = padded.fit, [[30, 41], [20, 9, 3], [70], [33], [70, 69, 50], [5, 6], [66, 2]]
+    for lengths in plans:
+        batch = part.draw([example(random, tmp_path, n) for n in lengths], random)
+        loss, gradient = outcome(padded(network.pack(batch, fit)))
+        exact_loss, exact = outcome(learn(network.pack(batch)))
+        assert loss == pytest.approx(exact_loss, rel=1e-5)
+        assert (gradient - exact).norm() < 1e-4 * exact.norm()
+
+
+@pytest.mark.gpu
+def test_a_graphs_dropout_follows_the_seed(checkpoint, tmp_path):
+    random, part = np.random.default_rng(0), build_part("flow", checkpoint, False)
+    flow, batch = part.network.cuda(), part.draw([example(random, tmp_path, 30)], random)
+    graphs, losses = Graphs(lambda packed: flow.losses(packed).sum().detach()), []
+    for seed in 0, 0, 1, 0:
+        torch.manual_seed(seed)
+        losses.append(graphs(flow.pack(batch, graphs.fit)).item())
+    assert losses[1] == losses[3] != losses[2]
 
 
 @pytest.mark.parametrize("name", ["lm", "flow"])

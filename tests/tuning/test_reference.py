@@ -109,7 +109,7 @@ def test_the_language_models_loss(case, checkpoints, device, dtype):
         case.check(f"targets.{i}", example.targets)
         case.check(f"logp.{i}", -own, half)
     if not half:
-        logits, targets = lm.logits(batch)
+        logits, targets = lm.logits(lm.pack(batch))
         case.check("accuracy", (logits.argmax(1) == targets).float().mean()[None])
         check_loss(case, lm, losses)
 
@@ -121,7 +121,7 @@ def test_the_flows_loss(case, checkpoints, device, dtype):
     batch = FlowBatch(examples, case.params["mask"] == "chunked")
     half = "bf16" if dtype == torch.bfloat16 else None
     with torch.autocast(device, torch.bfloat16, enabled=bool(half)), torch.no_grad():
-        velocities = flow.velocities(batch)[0]
+        velocities = flow.velocities(flow.pack(batch))[0]
     for i, own in enumerate(velocities.split([len(one.mel) for one in examples])):
         case.check(f"v.{i}", own.T[::10], half)
     if not half:

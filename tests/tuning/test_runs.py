@@ -138,11 +138,11 @@ def test_a_killed_run_goes_on_from_its_checkpoint_to_the_same_weights(tune, reco
 def test_a_loss_that_is_not_finite_and_a_full_disk_lose_no_checkpoint(
     tune, recordings, monkeypatch, full_disk
 ):
-    forward, steps = TrainableFlow.forward, []
+    losses, steps = TrainableFlow.losses, []
 
     def spoilt(flow, batch):
         steps.extend([1] * flow.training)
-        return forward(flow, batch) * (math.nan if len(steps) > 1 else 1)
+        return losses(flow, batch) * (math.nan if len(steps) > 1 else 1)
 
     def fails(reason, *options):
         status, _, err = tune(recordings, "--save-every=0", *options)
@@ -152,7 +152,7 @@ def test_a_loss_that_is_not_finite_and_a_full_disk_lose_no_checkpoint(
         return facts("flow")
 
     with monkeypatch.context() as patch:
-        patch.setattr(TrainableFlow, "forward", spoilt)
+        patch.setattr(TrainableFlow, "losses", spoilt)
         kept = fails("its loss is no longer finite")
     assert kept["position"]["steps"] == 1
     assert fails("was begun with --seed 0, not 1", "--seed=1") == kept

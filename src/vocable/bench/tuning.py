@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from itertools import islice
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,7 +30,6 @@ from vocable.tuning.trainer import Tuner
 
 _GPU_ROWS, _CPU_ROWS = 512, 2
 _CLIP_S, _TEXT_TOKENS_PER_S, _TEXT_IDS = (2, 15), 3.5, 256
-_WARM_STEPS = 3
 
 
 def measure(
@@ -52,8 +51,8 @@ def measure(
             if is_cuda:
                 torch.cuda.reset_peak_memory_stats(place)
             keeper = Checkpointer(folder, config.max_duration)
-            speed = _speed(new_tuner(name, base, examples, config, hardware, keeper))
-            yield {f"tune_{name}_x": round(speed, 2)}
+            first, later = _speeds(new_tuner(name, base, examples, config, hardware, keeper))
+            yield {f"tune_{name}_x": round(later, 2), f"tune_{name}_first_epoch_x": round(first, 2)}
             if is_cuda:
                 yield {f"tune_{name}_peak_gib": round(torch.cuda.max_memory_reserved() / 2**30, 1)}
 
@@ -67,16 +66,19 @@ def _example(path: Path, random: np.random.Generator) -> Example:
     return Example(path.name, "", "", None, [], text_ids, tokens, vector, path, duration_s)
 
 
-def _speed(tuner: Tuner) -> float:
-    """Over an epoch's steps, with reading and drawing. Validation and saving are left out."""
+def _speeds(tuner: Tuner) -> tuple[float, float]:
+    """In the first epoch, which warms up and captures graphs, and in the run's others.
 
-    def learn(start: Position, num_steps: int) -> float:
+    Reading and drawing count. Validation and saving are left out.
+    """
+
+    def learn(first: int, end: float) -> float:
         sums, audio_s, started_at = torch.zeros(()), 0.0, time.perf_counter()
-        for step in islice(tuner.sampler.steps(start), num_steps):
+        steps = tuner.sampler.steps(Position(epochs=first))
+        for step in takewhile(lambda step: step.before.epochs < end, steps):
             audio_s += (step_s := tuner.sampler.duration_of(step))
             sums = sums + tuner.learn([*tuner.batches(step.plans)], step_s, step.before)
         tuner.losses(sums.tolist())  # which waits for the device, and refuses a diverged run
         return audio_s / (time.perf_counter() - started_at)
 
-    learn(Position(epochs=1), min(_WARM_STEPS, tuner.steps_in(1)))
-    return learn(Position(), tuner.steps_in(0))
+    return learn(0, 1), learn(1, tuner.epochs)

@@ -1,20 +1,20 @@
 """Updating a network's weights: accumulation, loss scaling, clipping and Adam, among workers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
 
 from vocable.errors import InputError, VocableError
 from vocable.jobs.team import rank_and_size
+from vocable.training import workers
 
 Batch = TypeVar("Batch")
 
 _LONGEST_GRADIENT = 5.0
 _FIRST_SCALE, _LEAST_SCALE = 256, 2.0**-30  # of the loss, in float16
+_ALIGNMENT = 32  # of each weight's gradient, for vectorised kernels
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
@@ -41,10 +41,13 @@ class Optimizer:
     ) -> None:
         """The network is on its device. Only its matrices decay."""
         self.network, self.dtype = network, dtype
-        self._parallel = None
-        if rank_and_size()[1] > 1:
-            self._parallel = DistributedDataParallel(network, gradient_as_bucket_view=True)
+        workers.copy_from_leader(network.state_dict().values())
         self.weights = {name: p for name, p in network.named_parameters() if p.requires_grad}
+        # Gradients stay in one tensor, which CUDA graphs add to and workers sum in one call.
+        sizes = [-(-p.numel() // _ALIGNMENT) * _ALIGNMENT for p in self.weights.values()]
+        self._gradient = next(network.parameters()).new_zeros(sum(sizes))
+        for weight, own in zip(self.weights.values(), self._gradient.split(sizes), strict=True):
+            weight.grad = own[: weight.numel()].view_as(weight)
         groups: list[dict[str, Any]] = [
             {"params": [p for p in self.weights.values() if p.ndim > 1]},
             {"params": [p for p in self.weights.values() if p.ndim == 1], "weight_decay": 0},
@@ -63,21 +66,24 @@ class Optimizer:
     def step(
         self, batches: Sequence[Batch], loss_of: Callable[[nn.Module, Batch], Tensor], rate: float
     ) -> Tensor:
-        """Descend on the workers' mean of their batches' summed losses.
+        for batch in batches:
+            self.backward(loss_of(self.network, batch))
+        return self.descend(rate)
 
-        `loss_of` must call the module that it is given. Returns the gradient's norm, unclipped.
-        """
+    def backward(self, loss: Tensor) -> None:
+        self._scaler.scale(loss).backward()
+
+    def descend(self, rate: float) -> Tensor:
+        """On the workers' mean of their summed losses. Returns the gradient's norm, unclipped."""
         for group in self._adam.param_groups:
             group["lr"] = rate
-        for number, batch in enumerate(batches, 1):
-            is_last = number == len(batches)
-            with self._parallel.no_sync() if self._parallel and not is_last else nullcontext():
-                self._scaler.scale(loss_of(self._parallel or self.network, batch)).backward()
+        if (num_workers := rank_and_size()[1]) > 1:
+            workers.add_up(self._gradient.div_(num_workers))
         self._scaler.unscale_(self._adam)
         norm = nn.utils.clip_grad_norm_(self.weights.values(), _LONGEST_GRADIENT)
         self._scaler.step(self._adam)
         self._scaler.update()
-        self._adam.zero_grad()
+        self._gradient.zero_()
         return norm
 
     def check(self) -> None:

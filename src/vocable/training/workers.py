@@ -4,7 +4,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any, TypeVar
@@ -124,6 +124,12 @@ def from_leader(value: Value) -> Value:
     if rank_and_size()[1] > 1:
         distributed.broadcast_object_list(held)
     return held[0]
+
+
+def copy_from_leader(tensors: Iterable[torch.Tensor]) -> None:
+    if rank_and_size()[1] > 1:
+        for tensor in tensors:
+            distributed.broadcast(tensor, 0)
 
 
 def add_up(tensor: torch.Tensor) -> torch.Tensor:

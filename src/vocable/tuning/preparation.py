@@ -9,7 +9,6 @@ from typing import Any
 
 import safetensors.numpy
 
-from vocable.audio.clip import Clip
 from vocable.corpus.extraction import Extraction, Reader, record_of
 from vocable.corpus.rows import Row
 from vocable.devices import choose_device
@@ -18,8 +17,7 @@ from vocable.jobs.tasks import Result, Task
 from vocable.models.checkpoint.identity import model_identity
 from vocable.models.judges.whisper import Whisper, usual_batch
 from vocable.models.voice.extractor import FeatureExtractor
-from vocable.tuning.reading import read_clip
-from vocable.voices.clips import trim
+from vocable.tuning.reading import Recording, read_clip
 
 _USUAL_BYTES = 150_000  # of a row's mel and records
 
@@ -49,16 +47,16 @@ class Preparation(Extraction):
         vars(self).pop("_whisper", None)  # training needs the device's memory
 
     def analyse(
-        self, extractor: FeatureExtractor, batch: list[tuple[Row, Clip]]
+        self, extractor: FeatureExtractor, batch: list[tuple[Row, Recording]]
     ) -> Iterator[Result]:
         unheard = {
-            row.id: clip.waves[0] for row, clip in batch if self.transcribes and not row.text
+            row.id: one.clip.waves[0] for row, one in batch if self.transcribes and not row.text
         }
         languages = [self.language or ""] * len(unheard)
         texts = self._whisper.transcribe_all([*unheard.values()], languages) if unheard else []
         heard = dict(zip(unheard, texts, strict=True))
-        all_features = extractor.features([clip.waves for _, clip in batch])
-        for (row, clip), found in zip(batch, all_features, strict=True):
+        all_features = extractor.features([one.clip.waves for _, one in batch])
+        for (row, (clip, sounding_s)), found in zip(batch, all_features, strict=True):
             if isinstance(found, VocableError):
                 yield Result.failure(self.task(row), str(found))
             elif problem := self._problem(row, heard):
@@ -66,7 +64,7 @@ class Preparation(Extraction):
             else:
                 task, prompt = self.task(row), row.prompt_audio
                 record = record_of(row, clip.duration_s, found.tokens, found.speaker) | {
-                    "sounding_s": trim(clip).duration_s,
+                    "sounding_s": sounding_s,
                     "heard": heard.get(row.id),
                     "voice": row.voice or (prompt and PurePath(prompt.name).stem),
                     "mel": task.file,

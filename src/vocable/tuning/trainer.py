@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from vocable.jobs.progress import Progress, warn
 from vocable.jobs.team import rank_and_size
+from vocable.models.trainable.rows import Packed
 from vocable.training import workers
 from vocable.training.checkpointer import Checkpointer
+from vocable.training.graphs import Graphs
 from vocable.training.monitor import Monitor
 from vocable.training.optimizer import diverged
 from vocable.training.sampler import BatchPlan, BatchSampler, Position
@@ -59,6 +61,7 @@ class Tuner(Trainer[Drawn]):
         self._curve: list[Point] = []
         self._best: dict[str, Tensor] = {}
         self._recent: list[Tensor] = []  # the steps' losses since the last validation
+        self._graphs = Graphs(self._backward) if self.optimizer.device.type == "cuda" else None
 
     def tune(self, save_every_s: float, progress: Progress) -> Tuned:
         """A finished part's checkpoint has only the weights that it ended with."""
@@ -109,15 +112,13 @@ class Tuner(Trainer[Drawn]):
         return self.rate
 
     def learn(self, batches: Sequence[Drawn], audio_s: float, position: Position) -> Tensor:
-        losses = []
-
-        def loss_of(network: nn.Module, batch: Drawn) -> Tensor:
-            torch.manual_seed(batch[1])
-            loss = self._losses(network, batch).mean() / len(batches)
-            losses.append(loss.detach())
-            return loss
-
-        self.optimizer.step(batches, loss_of, self.rate)
+        losses, graphs, pack = [], self._graphs, self.part.network.pack
+        for batch, seed in batches:
+            torch.manual_seed(seed)
+            losses.append(
+                graphs(pack(batch, graphs.fit)) if graphs else self._backward(pack(batch))
+            )
+        self.optimizer.descend(self.rate)
         self._recent.append(loss := torch.stack(losses).sum())
         return torch.stack([loss, torch.ones_like(loss)])
 
@@ -160,8 +161,8 @@ class Tuner(Trainer[Drawn]):
         network.eval()
         with torch.no_grad():
             for number in range(rank, len(batches), size):
-                batch = self._draw(held_out, BatchPlan(batches[number], (number,)))
-                losses = self._losses(network, batch)
+                batch, _ = self._draw(held_out, BatchPlan(batches[number], (number,)))
+                losses = self._losses(network.pack(batch))
                 sums[0] += losses.sum()
                 sums[1] += len(losses)
         network.train()
@@ -180,10 +181,16 @@ class Tuner(Trainer[Drawn]):
         batch = self.part.draw([examples[row] for row in plan.rows], random)
         return batch, int(random.integers(2**63))
 
-    def _losses(self, network: nn.Module, batch: Drawn) -> Tensor:
+    def _backward(self, packed: Packed) -> Tensor:
+        num_batches = self.sampler.batches_per_step // rank_and_size()[1]
+        loss = self._losses(packed).sum() / (packed.tensors[0] * num_batches)
+        self.optimizer.backward(loss)
+        return loss.detach()
+
+    def _losses(self, packed: Packed) -> Tensor:
         device, dtype = self.optimizer.device, self.optimizer.dtype
-        with torch.autocast(device.type, dtype, enabled=dtype != torch.float32):
-            return network(batch[0])
+        with torch.autocast(device.type, dtype, dtype != torch.float32, cache_enabled=False):
+            return self.part.network.losses(packed)
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: w.detach().to("cpu", copy=True) for name, w in self.optimizer.weights.items()}

@@ -1,17 +1,21 @@
 """CosyVoice2's encoder and estimator, for training. Only the encoder has dropout."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from vocable.models.constants import FRAMES_PER_TOKEN
 from vocable.models.cosyvoice2.encoder import distance_features
-from vocable.models.flow import time_features
+from vocable.models.flow import MAX_TOKENS, time_features
 from vocable.models.token_encoder import to_frames
 from vocable.models.trainable.flow import causal_conv, mixed
 from vocable.models.trainable.rows import Rows
 from vocable.models.trainable.weights import Weights, layer_norm, linear
+
+_REACH = FRAMES_PER_TOKEN * MAX_TOKENS
 
 
 def means(flow: Weights, x: Tensor, tokens: Rows, dropout: float) -> Tensor:
@@ -28,10 +32,16 @@ def means(flow: Weights, x: Tensor, tokens: Rows, dropout: float) -> Tensor:
     return linear(layer_norm(x, encoder.after_norm), flow.encoder_proj)
 
 
+@cache
+def _falling_distances(width: int, device: torch.device) -> Tensor:
+    """Made once, since a CUDA graph cannot hold the upload."""
+    return distance_features(torch.arange(_REACH - 1, -_REACH - 1, -1, device=device), width)
+
+
 def _attend(x: Tensor, layers: Weights, rows: Rows, dropout: float) -> Tensor:
     n = rows.longest
-    falling = torch.arange(n - 1, -n - 1, -1, device=x.device)
-    distances = F.dropout(distance_features(falling, x.shape[1]), dropout)
+    distances = _falling_distances(x.shape[1], x.device)[_REACH - n : _REACH + n]
+    distances = F.dropout(distances, dropout)
     for layer in layers:
         y, own, mlp = layer_norm(x, layer.norm_mha, 1e-12), layer.self_attn, layer.feed_forward
         size = own.pos_bias_u.shape[1]

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from vocable.kernels.packing import FULL, upload
 from vocable.models.checkpoint.weights import FlowWeights
-from vocable.models.trainable.rows import Rows
+from vocable.models.constants import FRAMES_PER_TOKEN
+from vocable.models.trainable.rows import Packed, Rows, Size, filled
 from vocable.models.trainable.weights import Weights, linear
 
 DROPOUT = 0.1
@@ -61,22 +62,36 @@ class TrainableFlow(nn.Module):
             weight.requires_grad_(not name.endswith("inv_freq"))
 
     def forward(self, batch: FlowBatch) -> Tensor:
-        """The loss at each frame."""
-        found, wanted = self.velocities(batch)
+        return self.losses(self.pack(batch))
+
+    def pack(self, batch: FlowBatch, fit: Callable[[Sequence[int]], Size] = Size.exact) -> Packed:
+        device = self.weights.input_embedding.weight.device
+        all_ids, mels, vectors, noises, *drawn = zip(*batch.examples, strict=True)
+        size = fit(lengths := [len(one) for one in all_ids])
+        chunk = self._flow.chunk_tokens if batch.is_chunked else FULL
+        numbers = FRAMES_PER_TOKEN * sum(lengths), chunk
+        own = np.array(lengths), np.stack(vectors), np.array(drawn, np.float32).T
+        num_frames = FRAMES_PER_TOKEN * size.num_rows
+        tensors = [
+            *(upload(np.array(one), device) for one in numbers),
+            *(filled(one, size.num_examples, device) for one in own),
+            filled(np.concatenate(all_ids), size.num_rows, device),
+            *(filled(np.concatenate(one), num_frames, device) for one in (mels, noises)),
+        ]
+        return Packed(size, tensors)
+
+    def losses(self, packed: Packed) -> Tensor:
+        """At each frame, and 0 in spare rows."""
+        found, wanted = self.velocities(packed)
         return (found.float() - wanted).square().mean(1)
 
-    def velocities(self, batch: FlowBatch) -> tuple[Tensor, Tensor]:
+    def velocities(self, packed: Packed) -> tuple[Tensor, Tensor]:
         """The estimator's, and the right ones."""
         flow, dropout = self.weights, DROPOUT * self.training
-        device = flow.input_embedding.weight.device
-        all_ids, mels, vectors, noises, *drawn = zip(*batch.examples, strict=True)
-        chunk = self._flow.chunk_tokens if batch.is_chunked else FULL
-        tokens = Rows([len(one) for one in all_ids], chunk, device)
-        frames = tokens.frames
-        ids, mel, noise = (upload(np.concatenate(one), device) for one in (all_ids, mels, noises))
-        draws = upload(np.array(drawn, np.float32), device)
-        time, num_known, dropped = draws[:, frames.owners, None]
-        speakers = F.normalize(upload(np.stack(vectors), device))
+        _, chunk, lengths, vectors, draws, ids, mel, noise = packed.tensors
+        tokens = Rows(packed.size, lengths, chunk)
+        frames, speakers = tokens.frames, F.normalize(vectors)
+        time, num_known, dropped = draws[frames.owners].chunk(3, 1)
         conditions = (
             self._means(
                 flow, F.embedding(ids.long(), flow.input_embedding.weight), tokens, dropout
@@ -86,5 +101,5 @@ class TrainableFlow(nn.Module):
         )
         noisy = (1 - (1 - _SIGMA) * time) * noise + time * mel
         inputs = [noisy, *(condition * (1 - dropped) for condition in conditions)]
-        found = self._velocity(flow, inputs, draws[0], frames, self._flow.num_heads, dropout)
-        return found, mel - (1 - _SIGMA) * noise
+        found = self._velocity(flow, inputs, draws[:, 0], frames, self._flow.num_heads, dropout)
+        return found * frames.is_real[:, None], mel - (1 - _SIGMA) * noise

@@ -1,18 +1,19 @@
 """The language model's training sequences, and its loss on them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from vocable.kernels.packing import upload
 from vocable.models.checkpoint.shapes import TEXT_HEAD, TEXT_TABLE
 from vocable.models.checkpoint.weights import LmWeights
 from vocable.models.lm import rotary_table
-from vocable.models.trainable.rows import Rows
+from vocable.models.trainable.rows import Packed, Rows, Size, filled
 from vocable.models.trainable.weights import Weights, linear, narrowed
 
 NO_TARGET = -1
@@ -56,33 +57,54 @@ class TrainableLm(nn.Module):
         return LmExample(np.array(ids), np.array(targets))
 
     def forward(self, batch: Sequence[LmExample]) -> Tensor:
-        """The loss at each target."""
-        logits, targets = self.logits(batch)
-        return F.cross_entropy(logits.float(), targets, reduction="none")
+        return self.losses(self.pack(batch))
 
-    def logits(self, batch: Sequence[LmExample]) -> tuple[Tensor, Tensor]:
-        """Where there is a target, and those targets."""
-        device, backbone = self.rotary.device, self.weights.llm.model.model
-        rows = Rows([len(one.ids) for one in batch], 1, device)
+    def pack(
+        self, batch: Sequence[LmExample], fit: Callable[[Sequence[int]], Size] | None = None
+    ) -> Packed:
+        device, lengths = self.rotary.device, [len(one.ids) for one in batch]
         ids, targets = map(np.concatenate, zip(*batch, strict=True))
-        x, (cos, sin) = self._embed(upload(ids, device)), self.rotary[rows.positions].chunk(2, 1)
+        size, places = (fit or Size.exact)(lengths), np.flatnonzero(targets != NO_TARGET)
+        num_places = size.num_rows if fit else len(places)
+        tensors = [
+            upload(np.array(len(places)), device),
+            filled(np.array(lengths), size.num_examples, device),
+            filled(ids, size.num_rows, device),
+            filled(places, num_places, device),
+            filled(targets[places], num_places, device, NO_TARGET),
+        ]
+        return Packed(size, tensors)
+
+    def losses(self, packed: Packed) -> Tensor:
+        """At each target, and 0 in spare rows."""
+        logits, targets = self.logits(packed)
+        return F.cross_entropy(logits.float(), targets, ignore_index=NO_TARGET, reduction="none")
+
+    def logits(self, packed: Packed) -> tuple[Tensor, Tensor]:
+        """Where there is a target, and those targets."""
+        backbone, size = self.weights.llm.model.model, self._head_size
+        _, lengths, ids, places, targets = packed.tensors
+        rows = Rows(packed.size, lengths)
+        x, (cos, sin) = self._embed(ids), self.rotary[rows.positions * rows.is_real].chunk(2, 1)
         cos, sin = torch.cat([cos, cos], 1)[:, None], torch.cat([-sin, sin], 1)[:, None]
-
-        def heads(y: Tensor, layer: Weights, is_rotated: bool = True) -> Tensor:
-            turned = y = linear(y, layer).unflatten(1, (-1, self._head_size))
-            if is_rotated:
-                turned = torch.addcmul(y * cos, y.roll(self._head_size // 2, 2), sin).to(y.dtype)
-            return rows.heads(turned, self._head_size)
-
         for layer in backbone.layers:
-            y, attention, mlp = self._norm(x, layer.input_layernorm), layer.self_attn, layer.mlp
-            q, k = heads(y, attention.q_proj), heads(y, attention.k_proj)
-            x = x + linear(rows.attend(q, k, heads(y, attention.v_proj, False)), attention.o_proj)
+            y, own, mlp = self._norm(x, layer.input_layernorm), layer.self_attn, layer.mlp
+            parts = own.q_proj, own.k_proj, own.v_proj
+            weight, bias = (
+                torch.cat([getattr(one, n) for one in parts]) for n in ("weight", "bias")
+            )
+            counts = [len(one.bias) // size for one in parts]
+            y = F.linear(y, weight, bias).unflatten(1, (-1, size))
+            y, v = y.split([counts[0] + counts[1], counts[2]], 1)
+            y = torch.addcmul(y * cos, y.roll(size // 2, 2), sin).to(y.dtype)
+            q, k = rows.heads(y, size).split(counts[:2], 1)
+            x = x + linear(rows.attend(q, k, rows.heads(v, size)), own.o_proj)
             y = self._norm(x, layer.post_attention_layernorm)
-            x = x + linear(F.silu(linear(y, mlp.gate_proj)) * linear(y, mlp.up_proj), mlp.down_proj)
-        places = np.flatnonzero(targets != NO_TARGET)
-        x = self._norm(x.index_select(0, upload(places, device)), backbone.norm)
-        return linear(x, self.weights.llm_decoder), upload(targets[places], device)
+            # Making the gated units again costs little, and keeping them a gigabyte.
+            given = linear(y, mlp.gate_proj), linear(y, mlp.up_proj), mlp.down_proj
+            x = x + checkpoint(_gated, *given, use_reentrant=False, preserve_rng_state=False)
+        x = self._norm(x.index_select(0, places), backbone.norm)
+        return linear(x, self.weights.llm_decoder), targets
 
     def _embed(self, ids: Tensor) -> Tensor:
         """The tables stay apart, so that a frozen one costs no copy and no gradient."""
@@ -95,3 +117,7 @@ class TrainableLm(nn.Module):
 
     def _norm(self, x: Tensor, layer: Weights) -> Tensor:
         return narrowed(F.rms_norm(x, x.shape[1:], layer.weight, self._lm.norm_eps))
+
+
+def _gated(gate: Tensor, up: Tensor, down: Weights) -> Tensor:
+    return linear(F.silu(gate) * up, down)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,38 +10,70 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.attention import sdpa_kernel
 
-from vocable.kernels.packing import FULL, upload
+from vocable.kernels.packing import upload
 from vocable.kernels.plain.attention import BACKENDS
 from vocable.models.constants import FRAMES_PER_TOKEN
 
 _ALIGNMENT = 16  # of a mask's rows, without which attention on a GPU copies it at every call
+_LONGEST = sorted(start << doublings for start in (64, 96) for doublings in range(16))
+
+
+class Size(NamedTuple):
+    """What a batch has room for. No tensor's shape depends on anything else."""
+
+    num_examples: int
+    longest: int
+    num_rows: int
+
+    @classmethod
+    def exact(cls, lengths: Sequence[int]) -> "Size":
+        return cls(len(lengths), max(lengths), sum(lengths))
+
+    @classmethod
+    def padded(cls, lengths: Sequence[int], num_rows: int) -> "Size":
+        """One of a few, for examples of like length. Attention has half as many rows again."""
+        longest = next(length for length in _LONGEST if length >= max(lengths))
+        return cls(max(len(lengths), -(-3 * num_rows // (2 * longest))), longest, num_rows)
+
+
+class Packed(NamedTuple):
+    """A batch on its device. The first tensor is the number of its targets."""
+
+    size: Size
+    tensors: list[Tensor]
+
+
+def filled(values: np.ndarray, count: int, device: torch.device, fill: int = 0) -> Tensor:
+    """On the device, with `count` rows."""
+    rest = np.full((count - len(values), *values.shape[1:]), fill, values.dtype)
+    return upload(np.concatenate([values, rest]), device)
 
 
 class Rows:
-    """The layout of a batch. Position i sees j if j // chunk <= i // chunk.
+    """The layout of a batch. Position i sees j if j // chunk <= i // chunk, or else if j <= i.
 
-    Only attention pads, to take all examples in one call, and a batch's are of like length.
+    Attention pads, to take all examples in one call, and a batch's are of like length. Any spare
+    rows come last, and stand in for some of that padding. No example's row reads them.
     """
 
-    def __init__(self, lengths: Sequence[int], chunk: int, device: torch.device) -> None:
-        self._lengths, self._chunk, self._device = np.array(lengths), chunk, device
-        self.longest = -(-max(lengths) // _ALIGNMENT) * _ALIGNMENT
-        owners, ends = np.repeat(np.arange(len(lengths)), lengths), np.cumsum(lengths)
-        starts = ends - lengths
-        positions = np.arange(ends[-1]) - starts[owners]
-        table = np.stack([owners, positions, owners * self.longest + positions, ends[owners]])
-        self.owners, self.positions, self._slots, ends_at = upload(table, device)
-        self._following = ends_at - torch.arange(1, ends[-1] + 1, device=device)
-        sources = np.minimum(starts[:, None] + np.arange(self.longest), ends[:, None] - 1)
-        self._sources = upload(sources.ravel(), device)
+    def __init__(self, size: Size, lengths: Tensor, chunk: Tensor | None = None) -> None:
+        self._size, self._lengths, self._chunk, self._device = size, lengths, chunk, lengths.device
+        self.longest = -(-size.longest // _ALIGNMENT) * _ALIGNMENT
+        is_padding = torch.arange(self.longest, device=self._device) >= lengths[:, None]
+        self._slots = is_padding.flatten().byte().argsort(stable=True)[: size.num_rows]
+        self.owners, self.positions = self._slots // self.longest, self._slots % self.longest
+        self._following = lengths[self.owners] - self.positions - 1
+        self.is_real = self._following >= 0
         self._taps: dict[tuple[int, int], Tensor] = {}
         self._masks: dict[torch.dtype, Tensor] = {}
 
     @cached_property
     def frames(self) -> "Rows":
         """The same examples at the mel's rate, if these rows are tokens."""
-        chunk = min(FRAMES_PER_TOKEN * self._chunk, FULL)
-        return Rows((FRAMES_PER_TOKEN * self._lengths).tolist(), chunk, self._device)
+        assert self._chunk is not None
+        (count, longest, num_rows), rate = self._size, FRAMES_PER_TOKEN
+        size = Size(count, rate * longest, rate * num_rows)
+        return Rows(size, rate * self._lengths, rate * self._chunk)
 
     def spread(self, values: Tensor) -> Tensor:
         """Each example's for each of its rows. A product sums their gradients in float32."""
@@ -61,7 +94,8 @@ class Rows:
 
     def heads(self, x: Tensor, size: int) -> Tensor:
         """Padded, as [examples, heads, positions, size]."""
-        padded = x.index_select(0, self._sources)
+        padded = x.new_zeros(len(self._lengths) * self.longest, *x.shape[1:])
+        padded.index_copy_(0, self._slots, x)
         return padded.view(len(self._lengths), self.longest, -1, size).transpose(1, 2)
 
     def attend(
@@ -71,7 +105,7 @@ class Rows:
         if (group := q.shape[1] // k.shape[1]) > 1:  # only flash attention can share them itself
             k, v = (one.repeat_interleave(group, 1) for one in (k, v))
         mask: Tensor | None = None
-        if bias is not None or self._chunk != 1:
+        if self._chunk is not None:
             mask = self._mask(v.dtype) if bias is None else bias + self._mask(v.dtype)
         with sdpa_kernel(BACKENDS):
             y = F.scaled_dot_product_attention(q, k, v, mask, dropout, is_causal=mask is None)
@@ -80,9 +114,11 @@ class Rows:
     def _mask(self, dtype: torch.dtype) -> Tensor:
         if dtype not in self._masks:
             at = torch.arange(self.longest, device=self._device)
-            hidden = at >= upload(self._lengths, self._device).view(-1, 1, 1, 1)
-            if self._chunk < self.longest:
-                hidden = hidden | (at // self._chunk > at[:, None] // self._chunk)
+            chunks = at // self._chunk
+            # An empty example sees one row, since a softmax of nothing may not be finite.
+            hidden = (at >= self._lengths.clamp(min=1).view(-1, 1, 1, 1)) | (
+                chunks > chunks[:, None]
+            )
             zeros = torch.zeros_like(hidden, dtype=dtype)
             self._masks[dtype] = zeros.masked_fill_(hidden, -torch.inf)
         return self._masks[dtype]
