@@ -1,13 +1,12 @@
 """The language model: a Qwen2 backbone that turns text into speech tokens."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
+from vocable.kernels.backbone import Backbone, Layer
 from vocable.kernels.decoding import PAGE_TOKENS, Watch
-from vocable.kernels.dense import Dense
 from vocable.kernels.packing import Member, Packing, count_blocks
 from vocable.models.checkpoint.weights import LmWeights
 from vocable.models.layers import Placement, Scope
@@ -22,25 +21,16 @@ def rotary_table(head_size: int, theta: float) -> Tensor:
     return torch.cat([angles.cos(), angles.sin()], dim=1)
 
 
-class _Layer(NamedTuple):
-    """One Qwen2 transformer layer."""
-
-    qkv: Dense
-    out: Dense
-    gate_up: Dense
-    down: Dense
-
-    @classmethod
-    def load(cls, scope: Scope, eps: float) -> "_Layer":
-        attention, mlp = scope / "self_attn", scope / "mlp"
-        before, after = (scope.norm(f"{n}_layernorm", eps) for n in ("input", "post_attention"))
-        alternating = torch.stack([mlp["gate_proj.weight"], mlp["up_proj.weight"]], 1).flatten(0, 1)
-        return cls(
-            attention.dense("q_proj", "k_proj", "v_proj", input_norm=before),
-            attention.dense("o_proj"),
-            mlp.pack(alternating, None, input_norm=after),
-            mlp.dense("down_proj"),
-        )
+def _load_layer(scope: Scope, eps: float) -> Layer:
+    attention, mlp = scope / "self_attn", scope / "mlp"
+    before, after = (scope.norm(f"{n}_layernorm", eps) for n in ("input", "post_attention"))
+    alternating = torch.stack([mlp["gate_proj.weight"], mlp["up_proj.weight"]], 1).flatten(0, 1)
+    return Layer(
+        attention.dense("q_proj", "k_proj", "v_proj", input_norm=before),
+        attention.dense("o_proj"),
+        mlp.pack(alternating, None, input_norm=after),
+        mlp.dense("down_proj"),
+    )
 
 
 class LanguageModel:
@@ -53,11 +43,12 @@ class LanguageModel:
         self.num_heads, self.num_kv_heads = weights.num_heads, weights.num_kv_heads
         device, scope = placement.device, Scope(weights.backbone, placement)
         self.embedding = torch.cat([b.to(device).to(placement.dtype) for b in weights.embedding])
-        self.layers = [_Layer.load(s, weights.norm_eps) for s in scope.numbered("layers")]
+        self.layers = [_load_layer(s, weights.norm_eps) for s in scope.numbered("layers")]
         norm = scope.norm("norm", weights.norm_eps)
         self.head = scope.pack(weights.head_weight, weights.head_bias, input_norm=norm)
         self.head_size = self.embedding.shape[1] // self.num_heads
         self.rotary = rotary_table(self.head_size, weights.rope_theta).to(device)
+        self.backbone = Backbone(self.layers, self.rotary)
 
     def new_cache(self, num_pages: int) -> Tensor:
         """[layers, cells, keys then values]. Page p is the cells from p * PAGE_TOKENS on."""
@@ -73,7 +64,7 @@ class LanguageModel:
             qkv = self.ops.rotate_and_store(qkv, self.rotary, positions, cells, layer_cache)
             return self.ops.attention(qkv, packing, self.num_heads, self.num_kv_heads)
 
-        return self._backbone(ids, cache, attend)
+        return self.backbone.run(self.ops, self.embedding[ids], cache, attend)
 
     def attention_maps(self, ids: list[int], depth: int | None = None) -> Iterator[Tensor]:
         """One sequence's attention [heads, queries, keys] in each of the first `depth` layers."""
@@ -86,7 +77,7 @@ class LanguageModel:
             return self.ops.attention(rotated[-1], packing, self.num_heads, self.num_kv_heads)
 
         cache = self.new_cache(count // PAGE_TOKENS + 1)[:depth]
-        self._backbone(torch.tensor(ids, device=device), cache, attend)
+        self.backbone.run(self.ops, self.embedding[torch.tensor(ids, device=device)], cache, attend)
         for qkv in rotated:
             heads = qkv.float().view(count, -1, self.head_size).transpose(0, 1)
             queries, keys, _ = heads.split([self.num_heads, *[self.num_kv_heads] * 2])
@@ -103,23 +94,8 @@ class LanguageModel:
         watch: Watch | None = None,
     ) -> Tensor:
         """Hidden states after one more speech token for each row of `pages`."""
-        watches = (watch._replace(heads=heads) for heads in watch.heads) if watch else iter(())
-
-        def attend(qkv: Tensor, layer_cache: Tensor) -> Tensor:
-            here = next(watches, None)
-            return self.ops.paged_attention(qkv, self.rotary, positions, pages, layer_cache, here)
-
-        return self._backbone(tokens + self.speech_offset, cache, attend)
+        x = self.embedding[tokens + self.speech_offset]
+        return self.ops.decode_layers(self.ops, x, self.backbone, positions, pages, cache, watch)
 
     def logits(self, hidden: Tensor) -> Tensor:
         return self.ops.linear(hidden, self.head, wide=True)
-
-    def _backbone(
-        self, ids: Tensor, cache: Tensor, attend: Callable[[Tensor, Tensor], Tensor]
-    ) -> Tensor:
-        linear, x = self.ops.linear, self.embedding[ids]
-        for layer, layer_cache in zip(self.layers, cache, strict=False):
-            # Trained key biases are large, so keys are rotated before they are rounded.
-            x = linear(attend(linear(x, layer.qkv, wide=True), layer_cache), layer.out, residual=x)
-            x = linear(linear(x, layer.gate_up, act="swiglu"), layer.down, residual=x)
-        return x

@@ -25,24 +25,41 @@ def _mix(x: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _draw(scores: tl.tensor, allowed: tl.tensor, seed: tl.tensor, number: tl.tensor) -> tl.tensor:
+def _noisy(scores: tl.tensor, seed: tl.tensor, number: tl.tensor) -> tl.tensor:
     classes = tl.arange(0, scores.shape[0]).to(tl.uint32)
     word = _mix(_mix(_mix(seed.to(tl.uint32)) ^ number.to(tl.uint32)) ^ _mix(classes))
     uniform = ((word >> 9).to(tl.float32) + 0.5) * (1 / 8388608)
-    return tl.argmax(tl.where(allowed, scores - tl.log(-tl.log(uniform)), -float("inf")), 0)
+    return scores - tl.log(-tl.log(uniform))
 
 
 @triton.jit
-def _leading(mass: tl.tensor, weights: tl.tensor, limit: tl.tensor) -> tl.tensor:
-    """Classes, by falling mass and then rising index, that have less than `limit` before them."""
+def _sum_of_largest(mass: tl.tensor, count: tl.tensor) -> tl.tensor:
     rank = mass.to(tl.int32, bitcast=True)  # floats in [0, 1] order as their bits do
     edge = 0
     for bit in range(30):
         higher = edge | (1 << (29 - bit))
-        edge = tl.where(tl.sum(tl.where(rank >= higher, weights, 0.0)) >= limit, higher, edge)
-    tied = tl.where(rank == edge, weights, 0.0)
-    before = tl.sum(tl.where(rank > edge, weights, 0.0)) + (tl.cumsum(tied, 0) - tied)
-    return (rank > edge) | ((rank == edge) & (before < limit))
+        edge = tl.where(tl.sum((rank >= higher).to(tl.int32)) >= count, higher, edge)
+    num_tied = count - tl.sum((rank > edge).to(tl.int32))
+    return tl.sum(tl.where(rank > edge, mass, 0.0)) + num_tied * edge.to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def _draw(noisy: tl.tensor, mass: tl.tensor, top_k: tl.tensor, limit: tl.tensor) -> tl.tensor:
+    """The best class with fewer than `top_k` before it, whose mass is less than `limit`.
+
+    Classes go by falling mass and then rising index. One that fails rules out all after it, so
+    trying the best that is left takes a few rounds, where finding the last to pass takes thirty.
+    """
+    classes = tl.arange(0, mass.shape[0])
+    token, num_before = 0, 1
+    while num_before > 0:
+        token = tl.argmax(noisy, 0)
+        own = tl.sum(tl.where(classes == token, mass, 0.0))
+        before = (noisy > -float("inf")) & ((mass > own) | ((mass == own) & (classes < token)))
+        num_before = tl.sum(before.to(tl.int32))
+        passes = (num_before < top_k) & (tl.sum(tl.where(before, mass, 0.0)) < limit)
+        noisy, num_before = tl.where(before, noisy, -float("inf")), tl.where(passes, 0, num_before)
+    return token
 
 
 @triton.jit(do_not_specialize_on_alignment=["SlotIndex"])
@@ -72,17 +89,18 @@ def _sample(  # type: ignore[no-untyped-def]
     scores = tl.where(real & ~barred, scores / temperature, -float("inf"))
 
     whole = tl.exp(scores - tl.max(scores))
-    kept = _leading(whole, real.to(tl.float32), tl.load(Counters + TOP_K).to(tl.float32))
-    if top_p < 1:
-        mass = tl.where(kept, whole, 0.0)
-        kept &= _leading(whole, mass, top_p * tl.sum(tl.where(window > 0, whole, mass)))
-    token = _draw(scores, kept, seed, 2 * count)
+    top_k, total = tl.load(Counters + TOP_K).to(tl.int32), tl.sum(whole)
+    if (top_p < 1) & (window == 0):
+        total = _sum_of_largest(whole, top_k)
+    limit = tl.where(top_p < 1, top_p * total, float("inf"))
+    token = _draw(_noisy(tl.where(finite, scores, 0.0), seed, 2 * count), whole, top_k, limit)
 
     columns = tl.arange(0, MAX_WINDOW)
     in_window = ((count - 1 - columns) & (MAX_WINDOW - 1)) < tl.minimum(window, count)
     repeats = in_window & (tl.load(Recent + slot * MAX_WINDOW + columns) == token)
     if (window > 0) & (tl.sum(repeats.to(tl.int32)) >= tl.load(Counters + MAX_REPEATS)):
-        token = _draw(scores, classes != token, seed, 2 * count + 1)
+        others = tl.where(classes != token, scores, -float("inf"))
+        token = tl.argmax(_noisy(others, seed, 2 * count + 1), 0)
 
     spoken = finite & (token < CODES)
     live = spoken & (count + 1 < tl.load(Counters + MAX_TOKENS))
