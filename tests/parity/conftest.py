@@ -104,7 +104,8 @@ def models(path, release):
 
     yield load
     while loaded:
-        loaded.popitem()[1].engine.close()
+        (model := loaded.popitem()[1]).engine.close()
+        assert not model.fast or not (model.flow.ops.failed | model.flow.ops.rejected)
 
 
 @pytest.fixture

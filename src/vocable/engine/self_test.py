@@ -199,7 +199,9 @@ def _allowing(stage: Stage, rounding_error: float) -> Stage:
 def _kernels(ops: kernels.Ops) -> str:
     if not isinstance(ops, WithFallback):
         return "plain"
-    return f"fused, but plain for {', '.join(sorted(ops.failed))}" if ops.failed else "fused"
+    slower = {"plain": ops.failed, "not Hopper's": ops.rejected - ops.failed}
+    notes = (f", but {kind} for {', '.join(sorted(names))}" for kind, names in slower.items() if names)
+    return "fused" + "".join(notes)
 
 
 def _precision(placement: Placement) -> str:

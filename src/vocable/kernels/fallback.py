@@ -30,6 +30,7 @@ class WithFallback:
     def __init__(self, fused: Ops) -> None:
         self.__name__, self.compile_ahead = fused.__name__, fused.compile_ahead
         self.failed: set[str] = set()  # the operations whose twins have run
+        self.rejected: set[str] = set()  # those for which a kernel of `hopper` gave way
         for name in OPERATIONS:
             setattr(self, name, self._guarded(name, getattr(fused, name)))
 

@@ -57,7 +57,9 @@ class Column(IntEnum):
     PAST = 4
     LATER_PAST = 7
     KEEP = 10
-    LEADER = 13  # in row i, the ith row whose first query is a multiple of QUERY_GROUP, or -1
+    # In row i, the row that begins the ith slowest QUERY_GROUP of a member's queries, or -1.
+    LEADER = 13
+    RECIPROCAL = 14  # just over 2**31 / chunk, so that a kernel need not divide
 
 
 @dataclass(frozen=True)
@@ -76,6 +78,7 @@ class Packing:
         entries = np.zeros((len(members), TABLE_WIDTH), np.int64)
         for entry, (start, length, chunk, pasts, keep) in zip(entries, ordered, strict=True):
             entry[: Column.PAST] = start, length, 0, chunk
+            entry[Column.RECIPROCAL] = (1 << 31) // chunk + 1
             past, later_past = (*pasts, *[None] * (2 - len(pasts)))
             for at, memory in (
                 (Column.PAST, past),
@@ -86,13 +89,23 @@ class Packing:
                     entry[at : at + 3] = memory.num_frames, *(t.data_ptr() for t in memory)
         counts = np.array([count_blocks(member.length) for member in ordered], np.int64)
         firsts = QUERY_BLOCK * (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts))
-        leaders = np.flatnonzero(firsts % QUERY_GROUP == 0)
         table = np.zeros((num_blocks, TABLE_WIDTH), np.int64)
         table[: len(firsts)] = entries.repeat(counts, 0)
         table[: len(firsts), Column.FIRST] = firsts
-        table[:, Column.LEADER] = -1
+        table[:, Column.LEADER], leaders = -1, _leaders(table[: len(firsts)])
         table[: len(leaders), Column.LEADER] = leaders
         return cls(members, upload(table, device))
+
+
+def _leaders(table: np.ndarray) -> np.ndarray:
+    rows = np.flatnonzero(table[:, Column.FIRST] % QUERY_GROUP == 0)
+    columns = table[rows].T
+    length, first, chunk = columns[[Column.LENGTH, Column.FIRST, Column.CHUNK]]
+    keys = np.minimum(first + QUERY_GROUP + chunk, length)
+    keys += columns[Column.PAST] + columns[Column.LATER_PAST]
+    # Starting costs about a tile of keys, and a block alone has nothing to overlap with.
+    blocks = np.minimum(length - first + QUERY_BLOCK - 1, QUERY_GROUP) // QUERY_BLOCK
+    return rows[np.argsort(-(keys + 128) * (blocks + 2), kind="stable")]
 
 
 def count_blocks(length: int) -> int:

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vocable.kernels import Ops, plain
 from vocable.kernels.fallback import KernelError, WithFallback, is_capturing
-from vocable.kernels.hopper import runtime
+from vocable.kernels.hopper import attention, block, projection, runtime
 from vocable.kernels.hopper.runtime import Kernel
 
 _TOLERANCE = 0.05  # of a row; several times the rounding of bfloat16, and far below any fault
@@ -32,7 +32,10 @@ class Specialised(Protocol):
         """Its results on a few seeded operands of the same kind. It changes none of `args`."""
 
 
-SPECIALISED: dict[str, Any] = {}  # a `Specialised` for each operation's name
+SPECIALISED: dict[str, Any] = {  # a `Specialised` for each operation's name
+    "finish_block": block,
+    "linear": projection,
+}
 
 
 class OnHopper(WithFallback):
@@ -62,6 +65,7 @@ class OnHopper(WithFallback):
                     return run(*args, **options)
             except (KernelError, OSError) as error:
                 self.verdicts[key] = False
+                self.rejected.add(name)
                 logging.getLogger("vocable").warning(
                     "Hopper's kernel for %s does not work here, so a slower one stands in: %s",
                     *(name, str(error).partition("\n")[0]),

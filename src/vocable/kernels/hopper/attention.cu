@@ -21,15 +21,22 @@ struct Entry {
 
   INLINE int operator[](int column) const { return *reinterpret_cast<const int*>(columns + column); }
 
-  // How many of its own keys a member's query sees.
-  INLINE int visible(int query) const {
-    u32 chunk = (*this)[CHUNK];
-    return min((query / chunk + 1) * chunk, (*this)[LENGTH]);
-  }
-
   // A layer's keys and values in one of its memories.
   INLINE u16* memory(int column, int site) const {
     return reinterpret_cast<u16*>(columns[column + 1]) + i64(site) * (*this)[column] * KV_ROW;
+  }
+};
+
+// A warpgroup's block of queries, and the keys that they see.
+struct Task {
+  int start, length, first, chunk, reciprocal, own_at;
+
+  INLINE Task(Entry entry, int group)
+      : start(entry[START]), length(entry[LENGTH]), first(entry[FIRST] + group * ROWS),
+        chunk(entry[CHUNK]), reciprocal(entry[RECIPROCAL]), own_at(entry[PAST] + entry[LATER_PAST]) {}
+
+  INLINE int num_keys(int query) const {
+    return own_at + min((__umulhi(2 * (first + query), reciprocal) + 1) * chunk, length);
   }
 };
 
@@ -71,13 +78,13 @@ INLINE void load_tasks(
     if (!length) break;
 
     int later_at = entry[PAST], own_at = later_at + entry[LATER_PAST];
-    int end = own_at + entry.visible(first + GROUPS * ROWS - 1);
+    int end = Task(entry, 0).num_keys(GROUPS * ROWS - 1);
     const u16* past = entry.memory(PAST, site) + head * HEAD + 8 * piece;
     const u16* later = entry.memory(LATER_PAST, site) + head * HEAD + 8 * piece - later_at * KV_ROW;
     own += HEADS * HEAD - own_at * ROW;
     for (int low = 0; low < end; low += KEYS) {
       int stage = tiles.next_free();
-      if (COPIED && low >= own_at && low + KEYS <= end) {
+      if (low >= own_at && low + KEYS <= end) {
         if (thread == 0) {
           tiles.full(stage).expect(2 * KEY_BYTES);
           UNROLL for (int i = 0; i < 2; i++)
@@ -99,131 +106,139 @@ INLINE void load_tasks(
 }
 
 // The running softmax of a thread's two rows, in base 2.
+//
+// Finding every tile's highest score would take a fifth of the time. So weights are relative to the
+// first tile's, until one of them would overflow 16 bits.
 struct Softmax {
-  float peak[2] = {-1e30f, -1e30f}, total[2] = {}, fade[2];
+  static constexpr float HEADROOM = 4, LIMIT = 60000;
+  float level[2] = {-1e30f, -1e30f}, total[2] = {};
 
-  // Turns scores into weights. Sums under earlier weights must then be multiplied by `fade`.
-  INLINE void take(float (&scores)[KEYS / 2]) {
+  // Each function reads whole parts of a tile, up to its first `count` keys.
+  INLINE void raise(const float (&scores)[KEYS / 2], float (&y)[HEAD / 2], int count) {
+    float most[4] = {-1e38f, -1e38f, -1e38f, -1e38f};
+    UNROLL for (int part = 0; part < KEYS / 2; part += PART / 2) {
+      if (part && 2 * part >= count) break;
+      UNROLL for (int i = part; i < part + PART / 2; i++) most[i % 4] = fmaxf(most[i % 4], scores[i]);
+    }
     UNROLL for (int r = 0; r < 2; r++) {
-      float most[2] = {scores[2 * r], scores[2 * r + 1]}, sums[2] = {};
-      UNROLL for (int i = 4; i < KEYS / 2; i += 4)
-        UNROLL for (int j = 0; j < 2; j++) most[j] = fmaxf(most[j], scores[i + 2 * r + j]);
-      float highest = fmaxf(peak[r], row_max(fmaxf(most[0], most[1])) * SCALE);
-      fade[r] = fast_exp2(peak[r] - highest), peak[r] = highest;
-      sums[0] = total[r] * fade[r];
-      UNROLL for (int i = 0; i < KEYS / 2; i += 4) {
-        UNROLL for (int j = 0; j < 2; j++) {
-          float& score = scores[i + 2 * r + j];
-          score = fast_exp2(score * SCALE - highest);
-          sums[j] = i || !j ? sums[j] + score : score;
-        }
-      }
-      total[r] = sums[0] + sums[1];
+      float raised = fmaxf(level[r], row_max(fmaxf(most[2 * r], most[2 * r + 1])) * SCALE + HEADROOM);
+      float fade = fast_exp2(level[r] - raised);
+      level[r] = raised, total[r] *= fade;
+      UNROLL for (int i = 0; i < HEAD / 4; i++) y[i / 2 * 4 + 2 * r + i % 2] *= fade;
     }
   }
 
-  // A loop that never repeats. Without it the assembler waits for products before the softmax.
-  INLINE void settle() const {
-    asm volatile("{.reg .pred never; AGAIN: setp.lt.f32 never, %0, 0f00000000;"
-                 "@never nanosleep.u32 0; @never bra.uni AGAIN;}" ::"f"(total[0] + total[1]) : "memory");
+  INLINE void weigh(
+      const float (&scores)[KEYS / 2], u32 (&weights)[KEYS / 4], float (&y)[HEAD / 2], int count,
+      bool raises) {
+    float sums[2];
+    _Pragma("unroll 1") for (;; raises = true) {
+      if (raises) raise(scores, y, count);
+      sums[0] = sums[1] = 0;
+      UNROLL for (int part = 0; part < KEYS / 4; part += PART / 4) {
+        if (part && 4 * part >= count) break;
+        UNROLL for (int i = part; i < part + PART / 4; i++) {
+          float low = fast_exp2(scores[2 * i] * SCALE - level[i % 2]);
+          float high = fast_exp2(scores[2 * i + 1] * SCALE - level[i % 2]);
+          sums[i % 2] += low + high, weights[i] = pack(low, high);
+        }
+      }
+      if (raises || !__any_sync(~0u, sums[0] + sums[1] > LIMIT)) break;
+    }
+    total[0] += sums[0], total[1] += sums[1];
   }
 };
 
-INLINE void release(Barrier barrier) {
-  if (threadIdx.x % 32 == 0) barrier.arrive();
+INLINE void hide_unseen(float (&scores)[KEYS / 2], const Task& task, int low, int count) {
+  int lane = threadIdx.x % 32, top = threadIdx.x % GROUP / 32 * 16, seen = task.num_keys(0) - low;
+  if (seen >= KEYS) return;
+  int limits[2];
+  UNROLL for (int r = 0; r < 2; r++) limits[r] = task.num_keys(top + lane / 4 + 8 * r) - low - lane % 4 * 2;
+  UNROLL for (int part = 0; part < KEYS; part += PART) {
+    if (part + PART <= seen || part >= count) continue;
+    UNROLL for (int i = part / 2; i < (part + PART) / 2; i++)
+      if (i / 4 * 8 + i % 2 >= limits[i / 2 % 2]) scores[i] = -1e38f;
+  }
 }
 
-// One block of queries, from `first` on, against its `num_tiles` tiles of keys.
-INLINE void attend(
-    float (&y)[HEAD / 2], Ring<STAGES>& tiles, u32 queries, Entry entry, int first, int num_tiles) {
-  int lane = threadIdx.x % 32, own_at = entry[PAST] + entry[LATER_PAST];
-  int row = first + threadIdx.x % GROUP / 32 * 16 + lane / 4, seen_by_all = own_at + entry.visible(first);
+// These two have no branch, after which the assembler could not tell that a warp is in step.
+INLINE void release(Barrier barrier) {
+  asm volatile("{.reg .pred p; elect.sync _|p, ~0; @p mbarrier.arrive.shared.b64 _, [%0];}"
+               ::"r"(barrier.at) : "memory");
+}
+
+INLINE void store_piece(u16* to, uint4 x, bool present) {
+  asm volatile("{.reg .pred p; setp.ne.b32 p, %5, 0; @p st.global.v4.b32 [%0], {%1, %2, %3, %4};}"
+               ::"l"(to), "r"(x.x), "r"(x.y), "r"(x.z), "r"(x.w), "r"(int(present)) : "memory");
+}
+
+// Returns how many tiles it took.
+INLINE int attend(float (&y)[HEAD / 2], Ring<STAGES>& tiles, u32 queries, const Task& task) {
+  int end = task.num_keys(ROWS - 1), low = 0;
   float scores[KEYS / 2];
   u32 weights[KEYS / 4];
   Softmax softmax;
-#if HELD
-  u32 q[HEAD / 4];
-  UNROLL for (int k = 0; k < HEAD / 16; k++)
-    load_fragment(q + 4 * k, queries + swizzled(threadIdx.x % GROUP / 32 * 16 + lane % 16, 2 * k + lane / 16));
-#endif
+  UNROLL for (int i = 0; i < HEAD / 2; i++) y[i] = 0;
 
-  auto start_scores = [&] {
-    int stage = tiles.next_full();
-    if (FENCED) fence_shared();
+  auto start_scores = [&](int stage) {
     u64 keys = describe(address(shared) + 2 * stage * KEY_BYTES);
-    begin_products();
-#if HELD
-    UNROLL for (int k = 0; k < HEAD / 16; k++) multiply(scores, q + 4 * k, keys + 2 * k, k);
-#else
     UNROLL for (int k = 0; k < HEAD / 16; k++) multiply(scores, describe(queries) + 2 * k, keys + 2 * k, k);
-#endif
-    commit_products();
-    return stage;
   };
-  auto weigh = [&](int low) {
-    pin(scores);
-    if (low + KEYS > seen_by_all) {
-      UNROLL for (int r = 0; r < 2; r++) {
-        int limit = own_at + entry.visible(row + 8 * r) - low - lane % 4 * 2;
-        UNROLL for (int i = 0; i < KEYS / 4; i++)
-          if (i / 2 * 8 + i % 2 >= limit) scores[i / 2 * 4 + 2 * r + i % 2] = -1e38f;
-      }
-    }
-    softmax.take(scores);
-    pin(scores);
-  };
-  auto narrow = [&] {
-    UNROLL for (int i = 0; i < KEYS / 4; i++) weights[i] = pack(scores[2 * i], scores[2 * i + 1]);
-    pin(weights), pin(y);
-  };
-  auto start_sums = [&](int stage) {
+  auto start_sums = [&](int stage, int part) {
     u64 values = describe(address(shared) + (2 * stage + 1) * KEY_BYTES);
-    begin_products();
-    UNROLL for (int k = 0; k < KEYS / 16; k++) multiply<1>(y, weights + 4 * k, values + k * LINE, true);
-    commit_products();
+    UNROLL for (int k = part / 16; k < (part + PART) / 16; k++) multiply<1>(y, weights + 4 * k, values + k * LINE, true);
   };
-  auto finish_sums = [&](int stage) {
+
+  int stage = tiles.next_full();
+  begin_products();
+  start_scores(stage);
+  commit_products();
+  await_products<0>();
+  _Pragma("unroll 1") for (;; low += KEYS) {
+    pin(scores);
+    hide_unseen(scores, task, low, end - low);
+    softmax.weigh(scores, weights, y, end - low, ALWAYS || low == 0);
+    pin(weights), pin(y);
+    if (low + KEYS >= end) break;
+    int next = tiles.next_full();
+    begin_products();
+    start_scores(next);
+    UNROLL for (int part = 0; part < KEYS; part += PART) start_sums(stage, part);
+    commit_products();
     await_products<0>();
     pin(y), pin(weights);
     release(tiles.free(stage));
-  };
-
-  int stage = start_scores();
-  await_products<0>();
-  weigh(0);
-  UNROLL for (int i = 0; i < HEAD / 2; i++) y[i] = 0;
-  narrow();
-  _Pragma("unroll 1") for (int low = KEYS; low < num_tiles * KEYS; low += KEYS) {
-    int next = start_scores();
-    start_sums(stage);
-    await_products<1>();
-    weigh(low);
-    if (LATE) softmax.settle();
-    finish_sums(stage);
-    UNROLL for (int i = 0; i < HEAD / 2; i++) y[i] *= softmax.fade[i / 2 % 2];
-    narrow();
     stage = next;
   }
-  start_sums(stage);
-  float scale[2] = {__fdividef(1, row_sum(softmax.total[0])), __fdividef(1, row_sum(softmax.total[1]))};
-  finish_sums(stage);
+  UNROLL for (int part = 0; part < KEYS; part += PART) {
+    if (part && low + part >= end) break;
+    begin_products();
+    start_sums(stage, part);
+    commit_products();
+  }
+  float scale[2];
+  UNROLL for (int r = 0; r < 2; r++) scale[r] = __fdividef(1, row_sum(softmax.total[r]));
+  await_products<0>();
+  pin(y), pin(weights);
+  release(tiles.free(stage));
   UNROLL for (int i = 0; i < HEAD / 2; i++) y[i] *= scale[i / 2 % 2];
+  return low / KEYS + 1;
 }
 
 // Each warp's rows pass through the place of its queries, to leave 16 bytes at a time.
 INLINE void write_rows(const float (&y)[HEAD / 2], int queries_at, u16* out, int num_rows) {
-  int lane = threadIdx.x % 32, top = threadIdx.x % GROUP / 32 * 16;
+  int lane = threadIdx.x % 32, top = threadIdx.x % GROUP / 32 * 16, row = top + lane / 8;
   UNROLL for (int i = 0; i < HEAD / 16; i++) {
     u32 pairs[4];
     UNROLL for (int j = 0; j < 4; j++) pairs[j] = pack(y[8 * i + 2 * j], y[8 * i + 2 * j + 1]);
     store_fragment(address(shared) + queries_at + swizzled(top + lane % 16, 2 * i + lane / 16), pairs);
   }
   __syncwarp();
-  UNROLL for (int i = 0; i < 16; i += 4) {
-    int row = top + i + lane / 8;
-    uint4 piece = *reinterpret_cast<uint4*>(shared + queries_at + swizzled(row, lane % 8));
-    if (row < num_rows) reinterpret_cast<uint4*>(out + row * HEADS * HEAD)[lane % 8] = piece;
-  }
+  uint4 pieces[4];
+  UNROLL for (int i = 0; i < 4; i++)
+    pieces[i] = *reinterpret_cast<uint4*>(shared + queries_at + swizzled(row + 4 * i, lane % 8));
+  UNROLL for (int i = 0; i < 4; i++, row += 4)
+    store_piece(out + row * HEADS * HEAD + lane % 8 * 8, pieces[i], row < num_rows);
 }
 
 // One head's keys and values of up to ROWS rows.
@@ -233,7 +248,7 @@ INLINE void keep_rows(const u16* __restrict__ from, u16* __restrict__ to, int nu
   UNROLL for (int i = 0, row = thread / 16; i < ROWS / 8; i++, row += 8)
     pieces[i] = __ldcg(reinterpret_cast<const uint4*>(from + min(row, num_rows - 1) * ROW + column));
   UNROLL for (int i = 0, row = thread / 16; i < ROWS / 8; i++, row += 8)
-    if (row < num_rows) *reinterpret_cast<uint4*>(to + row * KV_ROW + column) = pieces[i];
+    store_piece(to + row * KV_ROW + column, pieces[i], row < num_rows);
 }
 
 extern "C" __global__ __launch_bounds__((GROUPS + 1) * GROUP, 1) void attention(
@@ -254,22 +269,20 @@ extern "C" __global__ __launch_bounds__((GROUPS + 1) * GROUP, 1) void attention(
     for (int round = 0;; round++) {
       int slot = tasks.next_full(), head = task_in(round) % HEADS;
       Entry entry{reinterpret_cast<const i64*>(shared + ENTRIES_AT + slot * ENTRY_BYTES)};
-      if (!entry[LENGTH]) break;
-      auto tiles_for = [&](int query) {
-        return (entry[PAST] + entry[LATER_PAST] + entry.visible(query) + KEYS - 1) / KEYS;
-      };
-      int first = entry[FIRST] + group * ROWS, used = 0;
-      if (first < entry[LENGTH]) {
+      Task task(entry, group);
+      int kept = entry[KEEP] - task.first, used = 0;
+      if (!task.length) break;
+      if (task.first < task.length) {
         int queries_at = QUERIES_AT + slot * QUERY_BYTES + group * ROWS * LINE;
         float y[HEAD / 2];
-        attend(y, tiles, address(shared) + queries_at, entry, first, used = tiles_for(first + ROWS - 1));
-        i64 row = entry[START] + first;
-        write_rows(y, queries_at, out + (row * HEADS + head) * HEAD, entry[LENGTH] - first);
-        if (first < entry[KEEP])
+        used = attend(y, tiles, address(shared) + queries_at, task);
+        i64 row = task.start + task.first;
+        write_rows(y, queries_at, out + (row * HEADS + head) * HEAD, task.length - task.first);
+        if (kept > 0)
           keep_rows(qkv + row * ROW + (HEADS + head) * HEAD,
-                    entry.memory(KEEP, site) + first * KV_ROW + head * HEAD, entry[KEEP] - first);
+                    entry.memory(KEEP, site) + task.first * KV_ROW + head * HEAD, kept);
       }
-      for (int loaded = tiles_for(entry[FIRST] + GROUPS * ROWS - 1); used < loaded; used++)
+      _Pragma("unroll 1") for (; used * KEYS < task.num_keys((GROUPS - group) * ROWS - 1); used++)
         release(tiles.free(tiles.next_full()));
       __syncwarp();
       release(tasks.free(slot));

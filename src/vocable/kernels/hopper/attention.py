@@ -17,10 +17,8 @@ _MACROS = {column.name: column.value for column in Column} | {
     "TABLE_WIDTH": TABLE_WIDTH,
     "SHARED_BYTES": _SHARED_BYTES,
     "KEYS": 128,
-    "HELD": 0,
-    "COPIED": 1,
-    "FENCED": 0,
-    "LATE": 1,
+    "PART": 32,
+    "ALWAYS": 0,
 }
 
 

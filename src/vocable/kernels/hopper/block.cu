@@ -1,19 +1,18 @@
 // Everything between two attentions of the estimator, for a width of 256.
 //
-// Two warpgroups each keep 64 rows in registers from the first product to the last. They take turns
-// at the tensor cores, so that one's GELU, norms and stores run under the other's products. A third
-// streams all operands through one ring, and the two blocks of a cluster share each tile of weights,
-// which the L2 cache could not deliver to every processor.
+// Two warpgroups each keep 64 rows in registers from the first product to the last, and one's GELU,
+// norms and stores run under the other's products. A third streams all operands through one ring.
+// The two blocks of a cluster share each tile of weights, since the L2 cache could not deliver them
+// to every processor.
 
 #include "common.cuh"
 
 constexpr int WIDTH = 256, INNER = 512, HIDDEN = 1024, PROJECTED = 3 * INNER;
 constexpr int ROWS = 64;    // of a warpgroup
-constexpr int SLICE = 128;  // columns or depth of one turn, which takes two stages of weights
+constexpr int SLICE = 128;  // columns or depth taken at once, which is two stages of weights
 constexpr int TILE_BYTES = ROWS * LINE, STAGE_BYTES = 4 * TILE_BYTES, STAGES = 5;
 constexpr int OWN_BYTES = ROWS * WIDTH * 2;  // a warpgroup's normed rows, or its rows to store
 constexpr int RING_AT = 2 * OWN_BYTES, BARRIERS_AT = RING_AT + STAGES * STAGE_BYTES;
-constexpr int TURN_BARRIER = 1, GROUP_BARRIER = 3;
 static_assert(BARRIERS_AT + Ring<STAGES>::BYTES <= SHARED_BYTES);
 
 // Rows are dealt to every block's first warpgroup before any second one, so few spread widely.
@@ -71,7 +70,6 @@ struct Loader {
 struct Worker {
   Ring<STAGES> ring;
   int group, warp, lane, row;
-  bool takes_turns;
 
   INLINE u32 own() const { return address(shared) + group * OWN_BYTES; }
   INLINE u32 tiles(int stage) const { return address(shared) + RING_AT + stage * STAGE_BYTES; }
@@ -86,35 +84,20 @@ struct Worker {
     if (lane < 2) ring.free(stage).arrive_in(lane);
   }
 
-  // `step(i, weights)` starts the products of the turn's i-th stage.
-  template <int N, class Step> INLINE void turn(float (&y)[N], Step step, u32 zero = 0) {
+  // One slice of a product. `step(i, weights)` starts the part that lies in its i-th stage.
+  template <int N, class Step> INLINE void slice(float (&y)[N], Step step) {
     int stages[2];
-    if (takes_turns) sync_threads(TURN_BARRIER + group + zero, 2 * GROUP);
     UNROLL for (int i = 0; i < 2; i++) {
       stages[i] = ring.next_full();
       begin_products();
       step(i, describe(tiles(stages[i])));
       commit_products();
     }
-#if TURNS == 1
-    if (takes_turns) pass_threads(TURN_BARRIER + !group, 2 * GROUP);
-#endif
     await_products<1>();
-#if TURNS == 2
-    if (takes_turns) pass_threads(TURN_BARRIER + !group, 2 * GROUP);
-#endif
     release(stages[0]);
     await_products<0>();
     release(stages[1]);
     pin(y);
-  }
-
-  // A zero that is known only once x is. A turn that is given it cannot begin sooner, whereas the
-  // assembler would put off the work on x until the tensor cores are waiting for it.
-  template <int N> INLINE u32 after(const u32 (&x)[N]) const {
-    u32 zero = row >> 31;
-    UNROLL for (int i = 0; SETTLE && i < N; i++) zero &= x[i];
-    return zero;
   }
 
   template <int N> INLINE void add_bias(float (&y)[N], const float* bias) const {
@@ -189,7 +172,7 @@ INLINE void add_attended(Worker& w, float (&y)[WIDTH / 2]) {
   _Pragma("unroll 1") for (int first = 0; first < INNER; first += SLICE) {
     int stage = w.ring.next_full();
     u64 rows = describe(w.rows_in(stage));
-    w.turn(y, [&](int i, u64 weights) {
+    w.slice(y, [&](int i, u64 weights) {
       UNROLL for (int k = 0; k < 4; k++)
         multiply(y, rows + depth(4 * i + k, TILE_BYTES), weights + 2 * k, true);
     });
@@ -202,11 +185,11 @@ INLINE void feed_forward(Worker& w, float (&y)[WIDTH / 2], const float* up_bias,
   __syncwarp();
   standardise(y, eps, [&](int i, u32* pairs) { store_fragment(w.own() + w.fragment(i), pairs); });
   fence_shared();
-  sync_threads(GROUP_BARRIER + w.group, GROUP);
+  sync_threads(1 + w.group, GROUP);
   _Pragma("unroll 1") for (int first = 0; first < HIDDEN; first += SLICE) {
     float hidden[SLICE / 2];
     u64 normed = describe(w.own());
-    w.turn(hidden, [&](int i, u64 weights) {
+    w.slice(hidden, [&](int i, u64 weights) {
       UNROLL for (int k = 0; k < 8; k++)
         multiply(hidden, normed + depth(8 * i + k, TILE_BYTES), weights + depth(k, SLICE * LINE), i || k);
     });
@@ -214,9 +197,9 @@ INLINE void feed_forward(Worker& w, float (&y)[WIDTH / 2], const float* up_bias,
     u32 active[SLICE / 4];
     UNROLL for (int i = 0; i < SLICE / 4; i++) active[i] = pack(gelu(hidden[2 * i]), gelu(hidden[2 * i + 1]));
     pin(active);
-    w.turn(y, [&](int i, u64 weights) {
+    w.slice(y, [&](int i, u64 weights) {
       UNROLL for (int k = 0; k < 4; k++) multiply(y, active + 4 * (4 * i + k), weights + 2 * k, true);
-    }, w.after(active));
+    });
   }
 }
 
@@ -229,7 +212,7 @@ INLINE void project(
   pin(normed);
   _Pragma("unroll 1") for (int first = 0; first < PROJECTED; first += SLICE) {
     float sums[SLICE / 2];
-    w.turn(sums, [&](int i, u64 weights) {
+    w.slice(sums, [&](int i, u64 weights) {
       UNROLL for (int k = 0; k < 8; k++)
         multiply(sums, normed + 4 * (8 * i + k), weights + depth(k, SLICE * LINE), i || k);
     });
@@ -267,10 +250,8 @@ extern "C" __global__ __cluster_dims__(2) __launch_bounds__(3 * GROUP, 1) void b
   } else {
     take_registers<232>();
     Worker w{ring, group, warp % 4, int(threadIdx.x % 32)};
-    if (TURNS && group == 1) pass_threads(TURN_BARRIER, 2 * GROUP);
     for (int round = 0; first_row(round, 0, first_of_pair) < num_rows; round++) {
       w.row = first_row(round, group, blockIdx.x);
-      w.takes_turns = TURNS && first_row(round, 1, blockIdx.x) < num_rows;
       if (w.row >= num_rows) {
         int depths = WIDTH + (out_bias ? 3 * INNER + 4 * HIDDEN : 0) + (qkv_bias ? 2 * PROJECTED : 0);
         for (int i = 0; i < depths / SLICE; i++) w.release(w.ring.next_full());

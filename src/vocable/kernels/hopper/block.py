@@ -11,7 +11,7 @@ from vocable.kernels.fused.launch import card
 from vocable.kernels.hopper.runtime import Kernel, TensorMap, launch, noise
 
 _SHAPES = [(256, 1, 512), (1024, 1, 256), (256, 1, 1024), (1536, 1, 256)]  # of a `Block`
-_FEWEST_ROWS = 2048  # each block reads all the weights, which a few do sooner as separate products
+_FEWEST_ROWS = 5000  # each block reads all the weights, which a few do sooner as separate products
 _ROWS, _WARP_ROWS, _WEIGHT_ROWS = 64, 16, 128  # of tiles
 _THREADS, _SHARED_BYTES = 384, 225 << 10
 _PROBED_ROWS = 9001  # some blocks get two warpgroups' rows, and the last are not whole
@@ -21,7 +21,7 @@ def variant(x: Tensor, layers: Sequence[Dense | None]) -> Kernel | None:
     pairs = zip(layers, _SHAPES, strict=True)
     if len(x) < _FEWEST_ROWS or any(one and one.weight.shape != shape for one, shape in pairs):
         return None
-    return Kernel.of("block", x.dtype, SHARED_BYTES=_SHARED_BYTES, TURNS=1, SETTLE=1)
+    return Kernel.of("block", x.dtype, SHARED_BYTES=_SHARED_BYTES)
 
 
 def start(
