@@ -146,7 +146,7 @@ def main():
         resumed, made = run(command, folder, 101)
     found = {
         "words": sum(len(segment["written"].split()) for segment in made["segments"]),
-        "chapters": len(made["chapters"]),
+        "chapters": len(made.get("chapters", ())),
         "segments": len(made["segments"]),
         "audio_s": round(made["duration_s"]),
         "speech_s": round(sum(one["end_s"] - one["start_s"] for one in made["segments"])),
