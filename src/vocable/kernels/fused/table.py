@@ -7,7 +7,7 @@ from vocable.kernels.fused.functions import pointer
 from vocable.kernels.packing import TABLE_WIDTH, Column
 
 _WIDTH = tl.constexpr(TABLE_WIDTH)
-START, LENGTH, FIRST, CHUNK, PAST, LATER_PAST, KEEP, LEADER = (tl.constexpr(int(c)) for c in Column)
+START, LENGTH, FIRST, CHUNK, PAST, LATER_PAST, KEEP, *_ = (tl.constexpr(int(c)) for c in Column)
 
 
 @triton.jit
