@@ -14,7 +14,8 @@ Batch = TypeVar("Batch")
 
 _LONGEST_GRADIENT = 5.0
 _FIRST_SCALE, _LEAST_SCALE = 256, 2.0**-30  # of the loss, in float16
-_ALIGNMENT = 32  # of each weight's gradient, for vectorised kernels
+_GROWTH_STEPS = 2000  # with finite gradients, after which that scale doubles
+_ALIGNMENT = 256  # of each weight's gradient, for vectorised kernels
 _MOMENTS = ("exp_avg", "exp_avg_sq")
 
 
@@ -55,13 +56,10 @@ class Optimizer:
         self._adam = torch.optim.AdamW(
             groups, betas=(0.9, beta2), weight_decay=weight_decay, fused=True
         )
-        # In any precision it skips a step whose gradients are not finite, without waiting.
-        self.device, is_half = next(network.parameters()).device, dtype == torch.float16
-        self._scaler = torch.amp.GradScaler(
-            self.device.type,
-            _FIRST_SCALE if is_half else 1,
-            growth_interval=2000 if is_half else 2**30,
-        )
+        self.device, self._is_half = self._gradient.device, dtype == torch.float16
+        # The loss's scale, and the steps since it changed. GradScaler and clip_grad_norm_ would
+        # each rewrite every gradient, and Adam can divide by both their factors as it reads them.
+        self._scaler = torch.tensor([_FIRST_SCALE if self._is_half else 1, 0.0], device=self.device)
 
     def step(
         self, batches: Sequence[Batch], loss_of: Callable[[nn.Module, Batch], Tensor], rate: float
@@ -71,7 +69,7 @@ class Optimizer:
         return self.descend(rate)
 
     def backward(self, loss: Tensor) -> None:
-        self._scaler.scale(loss).backward()
+        (loss * self._scaler[0]).backward()
 
     def descend(self, rate: float) -> Tensor:
         """On the workers' mean of their summed losses. Returns the gradient's norm, unclipped."""
@@ -79,24 +77,28 @@ class Optimizer:
             group["lr"] = rate
         if (num_workers := rank_and_size()[1]) > 1:
             workers.add_up(self._gradient.div_(num_workers))
-        self._scaler.unscale_(self._adam)
-        norm = nn.utils.clip_grad_norm_(self.weights.values(), _LONGEST_GRADIENT)
-        self._scaler.step(self._adam)
-        self._scaler.update()
+        scale, streak = self._scaler
+        # In two stages, since a CPU's one long float32 sum drifts.
+        norm = self._gradient.view(-1, _ALIGNMENT).norm(dim=1).square().sum().sqrt() / scale
+        is_finite, excess = norm.isfinite(), ((norm + 1e-6) / _LONGEST_GRADIENT).clamp(min=1)
+        # In any precision it skips a step whose gradients are not finite, without waiting.
+        vars(self._adam).update(grad_scale=scale * excess, found_inf=(~is_finite).float())
+        self._adam.step()
+        streak.add_(1).mul_(is_finite)
+        scale.mul_(torch.where(is_finite, 1 + self._is_half * (streak == _GROWTH_STEPS), 0.5))
+        streak.remainder_(_GROWTH_STEPS)
         self._gradient.zero_()
         return norm
 
     def check(self) -> None:
         """It waits for the device."""
-        if self._scaler.get_scale() < _LEAST_SCALE:
+        if self._scaler[0] < _LEAST_SCALE:
             raise diverged("its gradients are")
 
     def state(self) -> dict[str, Tensor]:
         """The names are stored."""
         self.check()
-        scaler = self._scaler.state_dict()
-        is_half = self.dtype == torch.float16
-        kept = [scaler["scale"], scaler["_growth_tracker"]] if is_half else [_FIRST_SCALE, 0]
+        kept = self._scaler.tolist() if self._is_half else [_FIRST_SCALE, 0]
         tensors = {"scaler": torch.tensor(kept).double()}
         for name, weight in self.weights.items():
             tensors[name] = weight.detach()
@@ -105,10 +107,8 @@ class Optimizer:
 
     @torch.no_grad()
     def restore(self, tensors: Mapping[str, Tensor]) -> None:
-        if self.dtype == torch.float16:
-            scale, streak = tensors["scaler"].tolist()
-            saved = {"scale": scale, "_growth_tracker": int(streak)}
-            self._scaler.load_state_dict(self._scaler.state_dict() | saved)
+        if self._is_half:
+            self._scaler.copy_(tensors["scaler"])
         for name, weight in self.weights.items():
             weight.copy_(tensors[name])
             for kind, moment in self._moments(weight).items():

@@ -95,7 +95,7 @@ class Tuner(Trainer[Drawn]):
         end = self.run(start, save_every_s, progress, f"Tuning the {title}")
         if self._curve[-1].step < end.steps:
             self._validate(end)
-        weights = self._best or self._weights()
+        weights = self._best or self._weights({})
         if self.monitor:
             saved.save(weights, end, curve=self._curve, is_finished=True, pace=self._pace)
             if self._has_stalled:
@@ -171,7 +171,7 @@ class Tuner(Trainer[Drawn]):
         self._curve.append(point)
         self._recent.clear()
         if self.part.stops_early and self._kept is point:
-            self._best = self._weights()
+            self._best = self._weights(self._best)
         if self.monitor:
             line = f"held-out loss {point.held_out:.4f}"
             self.monitor.add(position, {"loss/held_out": point.held_out}, line)
@@ -192,8 +192,12 @@ class Tuner(Trainer[Drawn]):
         with torch.autocast(device.type, dtype, dtype != torch.float32, cache_enabled=False):
             return self.part.network.losses(packed)
 
-    def _weights(self) -> dict[str, Tensor]:
-        return {name: w.detach().to("cpu", copy=True) for name, w in self.optimizer.weights.items()}
+    def _weights(self, into: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """On the host, in those tensors if there are any: gigabytes of new memory are slow."""
+        return {
+            name: into[name].copy_(w.detach()) if into else w.detach().to("cpu", copy=True)
+            for name, w in self.optimizer.weights.items()
+        }
 
     def _state(self, best: Mapping[str, Tensor]) -> dict[str, Tensor]:
         return self.optimizer.state() | {f"best.{name}": t for name, t in best.items()}

@@ -77,8 +77,8 @@ def velocity(
             own = layer.attn1
             weight = torch.cat([own.to_q.weight, own.to_k.weight, own.to_v.weight])
             qkv = F.linear(layer_norm(x, layer.norm1), weight)
-            q, k, v = rows.heads(qkv, len(own.to_q.weight) // num_heads).chunk(3, 1)
-            x = x + linear(rows.attend(q, k, v), own.to_out[0])
+            y = rows.self_attend(qkv.unflatten(1, (3 * num_heads, -1)), num_heads)
+            x = x + linear(y, own.to_out[0])
             y = F.gelu(linear(layer_norm(x, layer.norm3), layer.ff.net[0].proj))
             x = x + linear(y, layer.ff.net[2])
         return x

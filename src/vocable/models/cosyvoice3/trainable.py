@@ -41,8 +41,8 @@ def velocity(
         terms, own = rows.spread(linear(time, layer.attn_norm.linear)).chunk(6, 1), layer.attn
         y = _modulated(x, *terms[:2])
         qkv = turned(linear(y, own.to_q)), turned(linear(y, own.to_k)), linear(y, own.to_v)
-        q, k, v = (rows.heads(one, size) for one in qkv)
-        x = x + terms[2] * F.dropout(linear(rows.attend(q, k, v), own.to_out[0]), dropout)
+        y = rows.self_attend(torch.cat(qkv, 1).unflatten(1, (-1, size)), qkv[0].shape[1] // size)
+        x = x + terms[2] * F.dropout(linear(y, own.to_out[0]), dropout)
         y = F.gelu(linear(_modulated(x, *terms[3:5]), layer.ff.ff[0][0]), approximate="tanh")
         x = x + terms[5] * linear(F.dropout(y, dropout), layer.ff.ff[2])
     scale, shift = rows.spread(linear(time, net.norm_out.linear)).chunk(2, 1)

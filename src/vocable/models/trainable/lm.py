@@ -97,8 +97,7 @@ class TrainableLm(nn.Module):
             y = F.linear(y, weight, bias).unflatten(1, (-1, size))
             y, v = y.split([counts[0] + counts[1], counts[2]], 1)
             y = torch.addcmul(y * cos, y.roll(size // 2, 2), sin).to(y.dtype)
-            q, k = rows.heads(y, size).split(counts[:2], 1)
-            x = x + linear(rows.attend(q, k, rows.heads(v, size)), own.o_proj)
+            x = x + linear(rows.self_attend(torch.cat([y, v], 1), counts[0]), own.o_proj)
             y = self._norm(x, layer.post_attention_layernorm)
             # Making the gated units again costs little, and keeping them a gigabyte.
             given = linear(y, mlp.gate_proj), linear(y, mlp.up_proj), mlp.down_proj

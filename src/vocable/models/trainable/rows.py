@@ -1,7 +1,8 @@
 """Examples laid end to end in one [rows, channels] tensor, and what must keep them apart."""
 
-from collections.abc import Sequence
-from functools import cached_property
+import logging
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -52,8 +53,8 @@ def filled(values: np.ndarray, count: int, device: torch.device, fill: int = 0) 
 class Rows:
     """The layout of a batch. Position i sees j if j // chunk <= i // chunk, or else if j <= i.
 
-    Attention pads, to take all examples in one call, and a batch's are of like length. Any spare
-    rows come last, and stand in for some of that padding. No example's row reads them.
+    PyTorch's attention pads, to take all examples in one call, and a batch's are of like length.
+    Any spare rows come last, and stand in for some of that padding. No example's row reads them.
     """
 
     def __init__(self, size: Size, lengths: Tensor, chunk: Tensor | None = None) -> None:
@@ -92,6 +93,23 @@ class Rows:
         windows = F.pad(x, (0, 0, left, right)).unfold(0, left + right + 1, 1)
         return (windows * self._taps[left, right]).flatten(1)
 
+    def self_attend(self, qkv: Tensor, num_heads: int) -> Tensor:
+        """Of [rows, heads of queries then keys then values, size]."""
+        if kernel := _kernel(qkv.device, qkv.dtype, qkv.shape[1:], num_heads):
+            return kernel(qkv, self.spans, num_heads)
+        num_keys = (qkv.shape[1] - num_heads) // 2
+        q, k, v = self.heads(qkv, qkv.shape[2]).split([num_heads, num_keys, num_keys], 1)
+        return self.attend(q, k, v)
+
+    @cached_property
+    def spans(self) -> Tensor:
+        """As `kernels.fused.training` takes them. A spare row sees only itself."""
+        at = torch.arange(self._size.num_rows, device=self._device)
+        chunk, before = 1 if self._chunk is None else self._chunk, self.positions * self.is_real
+        end, chunk_start = at + 1 + self._following.clamp(min=0), at - before % chunk
+        columns = at - before, end.minimum(chunk_start + chunk), chunk_start, end
+        return torch.stack(columns, 1).int()
+
     def heads(self, x: Tensor, size: int) -> Tensor:
         """Padded, as [examples, heads, positions, size]."""
         padded = x.new_zeros(len(self._lengths) * self.longest, *x.shape[1:])
@@ -112,13 +130,37 @@ class Rows:
         return y.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, self._slots)
 
     def _mask(self, dtype: torch.dtype) -> Tensor:
+        assert self._chunk is not None
         if dtype not in self._masks:
             at = torch.arange(self.longest, device=self._device)
             chunks = at // self._chunk
             # An empty example sees one row, since a softmax of nothing may not be finite.
-            hidden = (at >= self._lengths.clamp(min=1).view(-1, 1, 1, 1)) | (
-                chunks > chunks[:, None]
-            )
+            is_beyond = at >= self._lengths.clamp(min=1).view(-1, 1, 1, 1)
+            hidden = is_beyond | (chunks > chunks[:, None])
             zeros = torch.zeros_like(hidden, dtype=dtype)
             self._masks[dtype] = zeros.masked_fill_(hidden, -torch.inf)
         return self._masks[dtype]
+
+
+@cache
+def _kernel(
+    device: torch.device, dtype: torch.dtype, row: torch.Size, num_heads: int
+) -> Callable[[Tensor, Tensor, int], Tensor] | None:
+    """Attention without padding, if it runs here in both directions."""
+    if device.type != "cuda" or dtype == torch.float32 or row[1] not in (16, 32, 64, 128):
+        return None
+    if torch.cuda.get_device_capability(device) < (8, 0):
+        return None
+    try:
+        from vocable.kernels.fused.training import SpanAttention
+
+        qkv = torch.zeros(1, *row, device=device, dtype=dtype, requires_grad=True)
+        spans = torch.tensor([[0, 1, 0, 1]], device=device).int()
+        with torch.enable_grad():
+            SpanAttention.apply(qkv, spans, num_heads).sum().backward()
+    except Exception as error:  # no Triton, no C compiler, too little shared memory, ...
+        logging.getLogger("vocable").warning(
+            "Triton does not run here, so tuning will be slower: %s", str(error).partition("\n")[0]
+        )
+        return None
+    return SpanAttention.apply
