@@ -6,6 +6,7 @@ from torch.utils._pytree import tree_leaves
 
 from tests.kernels.breaking import break_kernel, forget_failures, warned_of
 from tests.kernels.operands import assert_rows_close, dense, residuals, widened
+from tests.kernels.test_exact import gated_layer
 from tests.kernels.test_refine import problem
 from vocable.kernels import plain
 from vocable.kernels.decoding import Counter, Slots
@@ -18,7 +19,9 @@ KERNELS = {
     "attention": "attention._attention",
     "blend": "elementwise._activate",
     "carry_context": "attention._carry_context",
+    "exact_attention": "exact._attention",
     "exact_conv": "exact._conv",
+    "exact_gated": "exact._gate",
     "exact_linear": "exact._linear",
     "finish_block": "linear._linear",
     "grouped_conv": "dit._grouped_conv",
@@ -49,12 +52,14 @@ def operands(name, device):
     packing, zero = Packing.build([Member(2, 6)], 1, device), noise(1).long() * 0
     state = Slots.empty(1, 20, device)
     state.counters[:, [Counter.LIVE, Counter.MAX_TOKENS, Counter.TOP_K]] = 9
-    paged = noise(1, 48), noise(1, 16), zero
+    paged, three = (noise(1, 48), noise(1, 16), zero), zero[None] + 3
     return {
         "attention": (x, packing, 1, 1),
         "blend": ([x.float()], 0.1, live, torch.float16),
         "carry_context": (x, packing, Site(zero, 0, 1, 48, 2)),
-        "exact_conv": (noise(1, 4, 4, 16), noise(16, 144), noise(16), 1),
+        "exact_attention": (noise(1, 4, 16), noise(1, 4, 48), three, noise(4, 2, 16), noise(3, 16)),
+        "exact_conv": (noise(1, 4, 4, 16), noise(16, 144), noise(16), 1, three, None),
+        "exact_gated": (noise(1, 100, 64), three, [gated_layer(device, 32)], 1),
         "exact_linear": (x.float(), noise(16, 48), noise(16)),
         "finish_block": (x, x, Block(layer, layer, layer, layer)),
         "grouped_conv": (x, dense(device, 16, 48, 3), noise(48), packing, Site(zero, 0, 1, 48, 2)),

@@ -18,8 +18,7 @@ TOKENIZER_RATE = 16_000
 PROMPT_RATE = 24_000
 SPEAKER_RATE = 16_000
 
-_MIN_FFT_ROWS = 256
-_MAX_FFT_ROWS = 8192
+_FEW_FFT_ROWS, _MANY_FFT_ROWS = 1024, 8192
 
 
 def tokenizer_mel(waves: Sequence[Tensor]) -> list[Tensor]:
@@ -27,11 +26,15 @@ def tokenizer_mel(waves: Sequence[Tensor]) -> list[Tensor]:
     if not waves:
         return []
     size, device = 400, waves[0].device
-    frames, counts = _pack([_frames(wave, size, hop=160, padding=200)[:-1] for wave in waves])
+    frames, counts = _frames(waves, size, hop=160, padding=200, num_dropped=1)
     power = _power(frames * hann_window(size, device), size)
     mel = _filtered(power, slaney_filters(TOKENIZER_RATE, size, 128, 8000.0, device))
     log_mel = mel.clamp_(min=1e-10).log10_()
-    return [clip.maximum(clip.max() - 8).add_(4).div_(4) for clip in log_mel.split(counts)]
+    owners = _upload(np.repeat(np.arange(len(counts)), counts), device)
+    peaks = log_mel.new_full((len(counts),), -10.0).scatter_reduce_(
+        0, owners, log_mel.amax(1), "amax"
+    )
+    return list(log_mel.clamp_(min=(peaks - 8)[owners, None]).add_(4).div_(4).split(counts))
 
 
 def prompt_mel(waves: Sequence[Tensor], max_hz: float = 8000.0) -> list[Tensor]:
@@ -39,11 +42,10 @@ def prompt_mel(waves: Sequence[Tensor], max_hz: float = 8000.0) -> list[Tensor]:
     if not waves:
         return []
     size, device = 1920, waves[0].device
-    frames, counts = _pack([_frames(wave, size, hop=480, padding=720) for wave in waves])
+    frames, counts = _frames(waves, size, hop=480, padding=720)
     magnitude = _power(frames * hann_window(size, device), size).add_(1e-9).sqrt_()
     mel = _filtered(magnitude, slaney_filters(PROMPT_RATE, size, 80, max_hz, device))
-    # Each clip gets its own storage, so that keeping one does not keep the whole batch.
-    return [clip.log() for clip in mel.clamp_(min=1e-5).split(counts)]
+    return list(mel.clamp_(min=1e-5).log_().split(counts))
 
 
 def kaldi_fbank(waves: Sequence[Tensor]) -> list[Tensor]:
@@ -54,7 +56,7 @@ def kaldi_fbank(waves: Sequence[Tensor]) -> list[Tensor]:
     if not waves:
         return []
     size, fft_size, device = 400, 512, waves[0].device
-    frames, counts = _pack([_frames(wave, size, hop=160, padding=0) for wave in waves])
+    frames, counts = _frames(waves, size, hop=160, padding=0)
     frames = frames - frames.mean(dim=1, keepdim=True)
     emphasised = frames - 0.97 * torch.cat([frames[:, :1], frames[:, :-1]], dim=1)
     power = _power(emphasised * povey_window(size, device), fft_size)
@@ -63,17 +65,28 @@ def kaldi_fbank(waves: Sequence[Tensor]) -> list[Tensor]:
     return [clip - clip.mean(dim=0) for clip in log_energies.split(counts)]
 
 
-def _frames(wave: Tensor, size: int, hop: int, padding: int) -> Tensor:
-    """Overlapping frames [frames, size] of a wave [n] that is mirrored at both ends."""
-    if len(wave) < max(padding + 1, size - 2 * padding):
-        raise InputError(f"The audio is too short to analyse: {len(wave)} samples.")
-    if padding:
-        wave = F.pad(wave[None], (padding, padding), mode="reflect")[0]
-    return wave.unfold(0, size, hop)
+def _frames(
+    waves: Sequence[Tensor], size: int, hop: int, padding: int, num_dropped: int = 0
+) -> tuple[Tensor, list[int]]:
+    """Overlapping frames [frames, size] of waves that are mirrored at both ends, and their counts.
+
+    One gather takes them all, since on a GPU the launches for each wave would cost far more.
+    """
+    lengths, device = np.array([wave.shape[0] for wave in waves]), waves[0].device
+    if lengths.min() < max(padding + 1, size - 2 * padding):
+        raise InputError(f"The audio is too short to analyse: {lengths.min()} samples.")
+    counts = (lengths + 2 * padding - size) // hop + 1 - num_dropped
+    ends, firsts = lengths.cumsum(), counts.cumsum() - counts
+    table = np.repeat([-hop * firsts - padding, lengths - 1, ends - 1], counts, 1)
+    table[0] += hop * np.arange(counts.sum())
+    starts, lasts, joined_lasts = _upload(table.astype(np.int32), device)[:, :, None]
+    places = (starts + torch.arange(size, dtype=torch.int32, device=device)).abs_()
+    places = places.sub_(lasts).abs_().neg_().add_(joined_lasts)
+    return torch.cat(list(waves)).index_select(0, places.view(-1)).view(-1, size), counts.tolist()
 
 
-def _pack(clips: list[Tensor]) -> tuple[Tensor, list[int]]:
-    return torch.cat(clips), [len(clip) for clip in clips]
+def _upload(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
 def _filtered(spectra: Tensor, filters: Tensor) -> Tensor:
@@ -88,9 +101,10 @@ def _filtered(spectra: Tensor, filters: Tensor) -> Tensor:
 def _power(frames: Tensor, fft_size: int) -> Tensor:
     """The power spectra [frames, fft_size / 2 + 1] of frames that zeros extend to `fft_size`."""
     spectra = []
-    for block in frames.split(_MAX_FFT_ROWS):
-        # cuFFT plans anew for each number of rows, so it only ever sees a few powers of two.
-        num_rows = max(_MIN_FFT_ROWS, 1 << (len(block) - 1).bit_length())
+    for block in frames.split(_MANY_FFT_ROWS):
+        # cuFFT plans anew for each number of rows, so it only ever sees two.
+        num_rows = _FEW_FFT_ROWS if len(block) <= _FEW_FFT_ROWS else _MANY_FFT_ROWS
+        num_rows = max(len(block), 256) if frames.is_cpu else num_rows
         padded = F.pad(block, (0, fft_size - block.shape[1], 0, num_rows - len(block)))
         spectrum = torch.fft.rfft(padded)[: len(block)]
         spectra.append(spectrum.real.square() + spectrum.imag.square())

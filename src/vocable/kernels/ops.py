@@ -9,6 +9,7 @@ from torch import Tensor
 from vocable.kernels.backbone import Backbone
 from vocable.kernels.decoding import Slots, Watch
 from vocable.kernels.dense import Activation, Block, Branch, Dense, Norm, Residuals
+from vocable.kernels.gated import GatedLayer
 from vocable.kernels.packing import Packing, Site
 
 
@@ -34,7 +35,16 @@ class Ops(Protocol):
         self, ops: "Ops", x: Tensor, backbone: Backbone, positions: Tensor, pages: Tensor,
         cache: Tensor, watch: Watch | None = None,
     ) -> Tensor: ...  # fmt: skip
-    def exact_conv(self, x: Tensor, weight: Tensor, bias: Tensor, stride: int) -> Tensor: ...
+    def exact_attention(
+        self, x: Tensor, qkv: Tensor, lengths: Tensor, rotary: Tensor, taps: Tensor
+    ) -> Tensor: ...
+    def exact_conv(
+        self, x: Tensor, weight: Tensor, bias: Tensor, stride: int, lengths: Tensor,
+        residual: Tensor | None,
+    ) -> Tensor: ...  # fmt: skip
+    def exact_gated(
+        self, channels: Tensor, lengths: Tensor, layers: Sequence[GatedLayer], dilation: int
+    ) -> None: ...
     def exact_linear(self, x: Tensor, weight: Tensor, bias: Tensor) -> Tensor: ...
     def finish_block(
         self, attended: Tensor, x: Tensor, block: Block

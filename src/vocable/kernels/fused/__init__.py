@@ -12,7 +12,7 @@ from vocable.kernels.fused.attention import attention, carry_context
 from vocable.kernels.fused.block import finish_block
 from vocable.kernels.fused.dit import grouped_conv, modulate, rotate_first_head
 from vocable.kernels.fused.elementwise import blend, snake
-from vocable.kernels.fused.exact import exact_conv, exact_linear
+from vocable.kernels.fused.exact import exact_attention, exact_conv, exact_gated, exact_linear
 from vocable.kernels.fused.launch import compile_ahead
 from vocable.kernels.fused.linear import linear, snake_conv
 from vocable.kernels.fused.paged import paged_attention, rotate_and_store

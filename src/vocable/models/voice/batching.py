@@ -34,8 +34,3 @@ def lengths_of(items: Sequence[Tensor]) -> Tensor:
     device = items[0].device
     lengths = torch.tensor([[item.shape[0]] for item in items])
     return lengths.to(device, non_blocking=device.type == "cuda")
-
-
-def real_positions(lengths: Tensor, num_positions: int) -> Tensor:
-    """[batch, 1] lengths -> [batch, positions], false in the padding."""
-    return torch.arange(num_positions, device=lengths.device) < lengths

@@ -1,6 +1,6 @@
 """The voice encoder: what the engine needs from a clip, computed in batches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -48,17 +48,26 @@ class VoiceEncoder:
         """Features suit any encoder with the same identity. New files take a second to hash."""
         return front_end_identity(*self._files, self._mel_max_hz)
 
-    @torch.inference_mode()
     def encode(self, clips: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
         """The features of each clip, given as its mono waves at 16 and 24 kHz.
 
         Tokens and mel are trimmed to exactly two frames a token. The speaker vector is that of the
         whole clip, so memory grows with a clip's length beyond about 45 s.
         """
+        return self.start_encoding(clips)()
+
+    @torch.inference_mode()
+    def start_encoding(
+        self, clips: Sequence[tuple[np.ndarray, np.ndarray]]
+    ) -> Callable[[], list[VoiceFeatures]]:
+        """As `encode`, but only the function that it returns waits for the device."""
         for wave16, wave24 in clips:
             if len(wave16) < _MIN_CLIP_SAMPLES[0] or len(wave24) < _MIN_CLIP_SAMPLES[1]:
                 raise InputError("the voice clip is too short: it lasts under 45 ms")
-        return in_batches(self._encode, clips, lambda clip: len(clip[0]), _BATCH_SAMPLES)
+        found = in_batches(self._encode, clips, lambda clip: len(clip[0]), _BATCH_SAMPLES)
+        return lambda: (
+            list(map(_features, *map(_read_back, zip(*found, strict=True)))) if found else []
+        )
 
     @torch.inference_mode()
     def tokenize(self, waves16: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -78,22 +87,13 @@ class VoiceEncoder:
     def _embed(self, waves16: list[np.ndarray]) -> list[np.ndarray]:
         return _read_back(self.speaker_model.embed(kaldi_fbank(_upload(waves16, self._device))))
 
-    def _encode(self, clips: list[tuple[np.ndarray, np.ndarray]]) -> list[VoiceFeatures]:
+    def _encode(self, clips: list[tuple[np.ndarray, np.ndarray]]) -> list[tuple[Tensor, ...]]:
         waves = _upload([wave for clip in clips for wave in clip], self._device)
         waves16, waves24 = waves[0::2], waves[1::2]
         # The tokenizer's large kernels go first, to run while the host launches CAM++'s small ones.
-        all_tokens = self.speech_tokenizer.tokens(tokenizer_mel(waves16))
+        tokens = self.speech_tokenizer.tokens(tokenizer_mel(waves16))
         mels = prompt_mel(waves24, self._mel_max_hz)
-        speakers = self.speaker_model.embed(kaldi_fbank(waves16))
-        parts = []
-        for tokens, mel, speaker in zip(all_tokens, mels, speakers, strict=True):
-            count = min(len(tokens), len(mel) // FRAMES_PER_TOKEN)
-            parts += [tokens[:count].float(), mel[: count * FRAMES_PER_TOKEN], speaker]
-        arrays = _read_back(parts)
-        return [
-            VoiceFeatures(arrays[i].astype(np.int32), arrays[i + 1], arrays[i + 2])
-            for i in range(0, len(arrays), 3)
-        ]
+        return list(zip(tokens, mels, self.speaker_model.embed(kaldi_fbank(waves16)), strict=True))
 
     def _tokenize(self, waves16: list[np.ndarray]) -> list[np.ndarray]:
         # The mel's floor depends on the whole wave, so a very long one is analysed in host memory.
@@ -109,14 +109,15 @@ def _upload(waves: Sequence[np.ndarray], device: torch.device) -> list[Tensor]:
     return list(joined.split(sizes))
 
 
+def _features(tokens: np.ndarray, mel: np.ndarray, speaker: np.ndarray) -> VoiceFeatures:
+    count = min(len(tokens), len(mel) // FRAMES_PER_TOKEN)
+    return VoiceFeatures(tokens[:count], mel[: count * FRAMES_PER_TOKEN], speaker)
+
+
 def _read_back(tensors: Sequence[Tensor]) -> list[np.ndarray]:
-    """Fetch tensors of one type in one transfer.
+    """Fetch tensors that differ only in length in one transfer.
 
     Each array owns its memory, so that a cached voice does not keep its whole batch alive.
     """
-    joined = torch.cat([tensor.flatten() for tensor in tensors]).cpu()
-    pieces = joined.split([tensor.numel() for tensor in tensors])
-    return [
-        piece.numpy().reshape(tensor.shape).copy()
-        for piece, tensor in zip(pieces, tensors, strict=True)
-    ]
+    ends = np.cumsum([tensor.shape[0] for tensor in tensors])
+    return [piece.copy() for piece in np.split(torch.cat(list(tensors)).cpu().numpy(), ends[:-1])]

@@ -13,7 +13,8 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from vocable import kernels
-from vocable.models.voice.batching import in_batches, lengths_of, real_positions
+from vocable.kernels.plain.exact import real_positions
+from vocable.models.voice.batching import in_batches, lengths_of
 from vocable.models.voice.windows import TOKENIZER_STRIDE, WINDOW_FRAMES, in_windows
 
 MEL_BINS = 128
@@ -23,7 +24,6 @@ NUM_DIGITS = 8  # a token is a number of eight ternary digits
 DIGIT_BOUNDARY = math.atanh(0.5 / 0.999)  # where round(0.999 tanh z) changes
 
 _BATCH_FRAMES = 16_500  # about 13 kB of activations for each at full size
-_MEMORY_SPAN = 16  # positions that one row of the memory filter's product yields
 
 
 class SpeechTokenizer:
@@ -49,8 +49,9 @@ class SpeechTokenizer:
         self._blocks = [
             _Block(weights, epsilons or {}, f"encoder.blocks.{i}", ops) for i in range(num_blocks)
         ]
-        self._cos, self._sin = (table.to(self.device) for table in _rotary_tables())
+        self._rotary = _rotary_table().to(self.device)
         self._place_values = (3 ** torch.arange(NUM_DIGITS)).to(self.device)
+        ops.compile_ahead(lambda: self.latents([self._rotary.new_zeros(8, MEL_BINS)]))
 
     @torch.inference_mode()
     def latents(self, mels: Sequence[Tensor]) -> list[Tensor]:
@@ -72,13 +73,10 @@ class SpeechTokenizer:
             taps = F.pad(x, (0, 0, 1, 1)).unfold(1, 3, 2).transpose(2, 3)  # [batch, T / 2, 3, in]
             x = F.gelu(self._ops.exact_linear(taps.flatten(2).contiguous(), weight, bias))
             lengths = (lengths + 1) // 2
-            padding = ~real_positions(lengths, x.shape[1])[:, :, None]
-            x.masked_fill_(padding, 0.0)
+            x.masked_fill_(~real_positions(lengths, x.shape[1])[:, :, None], 0.0)
         del taps
-        key_bias = torch.where(padding, -math.inf, 0.0).view(len(mels), 1, 1, -1)
-        cos, sin = self._cos[: x.shape[1]], self._sin[: x.shape[1]]
         for block in self._blocks:
-            block.add_attention(x, cos, sin, padding, key_bias)
+            block.add_attention(x, lengths, self._rotary)
             block.add_feed_forward(x)
         latents = F.linear(x, *self._project)
         return [latents[i, : math.ceil(len(mel) / TOKENIZER_STRIDE)] for i, mel in enumerate(mels)]
@@ -99,7 +97,7 @@ class _Block:
         name: str,
         ops: kernels.Ops,
     ) -> None:
-        self._linear = ops.exact_linear
+        self._linear, self._attend = ops.exact_linear, ops.exact_attention
         self.attention_norm, self.mlp_norm = (
             (*_layer(weights, norm), epsilons.get(norm, 1e-5))
             for norm in (f"{name}.attn_ln", f"{name}.mlp_ln")
@@ -110,54 +108,31 @@ class _Block:
             torch.cat([query, weights[f"{name}.attn.key.weight"], value]),
             torch.cat([query_bias, torch.zeros_like(query_bias), value_bias]),
         )
-        self.memory_bands = _memory_bands(weights[f"{name}.attn.fsmn_block.weight"][:, 0])
+        taps = weights[f"{name}.attn.fsmn_block.weight"][:, 0].T
+        self.memory_taps = taps.clone(memory_format=torch.contiguous_format)
+        self.memory_taps[MEMORY_TAPS // 2] += 1.0  # the values themselves are added too
         self.out = _layer(weights, f"{name}.attn.out")
         self.expand = _layer(weights, f"{name}.mlp.0")
         self.contract = _layer(weights, f"{name}.mlp.2")
 
-    def add_attention(
-        self, x: Tensor, cos: Tensor, sin: Tensor, padding: Tensor, key_bias: Tensor
-    ) -> None:
+    def add_attention(self, x: Tensor, lengths: Tensor, rotary: Tensor) -> None:
         """Update x [batch, positions, width] in place."""
         qkv = self._linear(F.layer_norm(x, x.shape[2:], *self.attention_norm), *self.qkv)
-        qkv = qkv.unflatten(2, (3, -1, HEAD_WIDTH))
-        qk, v = qkv[:, :, :2], qkv[:, :, 2]
-        x += self._memory(v.flatten(2).masked_fill_(padding, 0.0))
-        qk = qk.roll(HEAD_WIDTH // 2, -1).mul_(sin).addcmul_(qk, cos)
-        q, k = qk.permute(2, 0, 3, 1, 4)  # each [batch, heads, positions, 64]
-        attended = F.scaled_dot_product_attention(q, k, v.transpose(1, 2), key_bias)
-        x += self._linear(attended.transpose(1, 2).flatten(2), *self.out)
+        attended = self._attend(x, qkv, lengths, rotary, self.memory_taps)
+        x += self._linear(attended, *self.out)
 
     def add_feed_forward(self, x: Tensor) -> None:
         hidden = self._linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand)
         x += self._linear(F.gelu(hidden), *self.contract)
-
-    def _memory(self, v: Tensor) -> Tensor:
-        """v plus its per-channel filtering over time, as one banded product for each channel."""
-        batch, length, width = v.shape
-        reach = MEMORY_TAPS // 2
-        padded = F.pad(v, (0, 0, reach, reach + -length % _MEMORY_SPAN))
-        spans = padded.unfold(1, _MEMORY_SPAN + 2 * reach, _MEMORY_SPAN)  # [batch, n, width, 46]
-        rows = spans.permute(2, 0, 1, 3).contiguous().flatten(1, 2)
-        filtered = torch.bmm(rows, self.memory_bands).view(width, batch, -1)
-        return filtered[:, :, :length].permute(1, 2, 0)
 
 
 def _layer(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
     return weights[f"{name}.weight"], weights[f"{name}.bias"]
 
 
-def _memory_bands(taps: Tensor) -> Tensor:
-    """[width, 31] -> [width, 46, 16]: column j holds the taps from row j on, plus the identity."""
-    taps = taps.clone()
-    taps[:, MEMORY_TAPS // 2] += 1.0
-    padded = F.pad(taps, (_MEMORY_SPAN - 1, _MEMORY_SPAN - 1))
-    return padded.unfold(1, _MEMORY_SPAN, 1).flip(2).contiguous()
-
-
-def _rotary_tables() -> tuple[Tensor, Tensor]:
-    """Cosines and signed sines, each [positions, 1, 1, 64], for one whole window."""
+def _rotary_table() -> Tensor:
+    """[positions, cosines then signed sines, 64], for one whole window."""
     rates = 1.0 / 10000.0 ** (torch.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH)
-    angles = torch.arange(WINDOW_FRAMES // TOKENIZER_STRIDE).view(-1, 1, 1, 1) * rates
+    angles = torch.arange(WINDOW_FRAMES // TOKENIZER_STRIDE)[:, None] * rates
     cos, sin = angles.cos(), angles.sin()
-    return torch.cat([cos, cos], -1), torch.cat([-sin, sin], -1)
+    return torch.cat([cos, cos, -sin, sin], 1).view(-1, 2, HEAD_WIDTH)
