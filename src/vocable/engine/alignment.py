@@ -52,6 +52,14 @@ class Suspect(NamedTuple):
     end: int
 
 
+class Reading(NamedTuple):
+    """What a take's attention shows, before its audio is known."""
+
+    starts: np.ndarray  # from `unit_starts`
+    is_final: bool  # whether the take had all its tokens; only then are there suspects
+    suspects: tuple[Suspect, ...]
+
+
 class Timing(NamedTuple):
     """All that is known so far of a take's units. Those still to come start where it ends."""
 

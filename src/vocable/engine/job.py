@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from vocable.engine.alignment import Script, Timing
+from vocable.engine.alignment import Reading, Script, Timing
 from vocable.engine.channel import Channel
 from vocable.engine.faults import Checks
 from vocable.engine.loops import STUCK_TOKENS
@@ -94,6 +94,7 @@ class Job:
     tokens: list[int] = field(default_factory=list)  # the flow's: those, with long silences cut
     cut: list[int] = field(default_factory=list)  # the places in `drawn` of those left out
     attention: list[np.ndarray] = field(default_factory=list)  # a row for each of `drawn`
+    reading: Reading | None = None  # of that attention, as far as it went then
     num_rendered: int = 0  # tokens whose audio is made or being made
     looped: bool = False  # whether it was stopped for that
     powers: list[np.ndarray] = field(default_factory=list)  # of this take's frames so far
@@ -102,6 +103,14 @@ class Job:
     @property
     def has_all_tokens(self) -> bool:
         return self.state in _DECODED
+
+    @property
+    def is_read(self) -> bool:
+        """Whether `reading` is up to date."""
+        read = self.reading
+        return bool(
+            read and (read.starts[-1], read.is_final) == (len(self.tokens), self.has_all_tokens)
+        )
 
     @property
     def voice_features(self) -> VoiceFeatures:
@@ -149,7 +158,7 @@ class Job:
         """Begin another take, for the same reader, who is now waiting for it."""
         self.segment, self.state, self.num_ahead = segment, JobState.DECODING, 0
         self.drawn, self.tokens, self.cut, self.attention = [], [], [], []
-        self.powers, self.num_rendered, self.looped = [], 0, False
+        self.reading, self.powers, self.num_rendered, self.looped = None, [], 0, False
 
 
 class Span(NamedTuple):

@@ -23,11 +23,11 @@ class Cramped:
         self._encoder, self._most_s = engine._client.pipeline.networks.voice_encoder, most_s
         self.tokenize, self.batches = self._encoder.tokenize, []
 
-    def encode(self, clips):
+    def start_encoding(self, clips):
         if sum(len(wave) for wave, _ in clips) > 16_000 * self._most_s:
             raise torch.OutOfMemoryError("out of memory\nand advice")
         self.batches.append(len(clips))
-        return self._encoder.encode(clips)
+        return self._encoder.start_encoding(clips)
 
 
 def take_in(engine, encoder, voices, playback=None):
@@ -90,18 +90,32 @@ def test_one_off_voices_push_out_only_each_other(voice):
     assert [each for each in (saved, *guests) if cache.peek(each)] == [saved, *guests[-2:]]
 
 
-def test_a_corpus_waits_while_a_full_batch_is_in_hand(cpu_engine):
-    encoder, let_go, forwarded = Cramped(cpu_engine, 100), threading.Event(), []
-    usual, encoder.encode = encoder.encode, lambda clips: let_go.wait() and usual(clips)
+@pytest.mark.parametrize(("held", "num_jobs"), [("launches", 1), ("device", 4)])
+def test_a_corpus_waits_for_the_launches_and_for_room(cpu_engine, held, num_jobs):
+    encoder, forwarded = Cramped(cpu_engine, 100), []
+    usual, met, let_go = encoder.start_encoding, threading.Event(), threading.Event()
+
+    def hold(stage):
+        if stage == held:
+            met.set()
+            let_go.wait()
+
+    def start_encoding(clips):
+        hold("launches")
+        finish = usual(clips)
+        return lambda: hold("device") or finish()
+
+    encoder.start_encoding = start_encoding
     with closing(
         VoiceEncoderWorker(encoder, torch.device("cpu"), 2, forwarded.append)
     ) as voice_worker:
-        for seed in range(2):
+        for seed in range(num_jobs):
             voice_worker.await_room()
             request = Request("Hi.", cpu_engine.voice(recording(0.6, seed)))
             voice_worker.submit(
                 Job(cpu_engine._client.preprocessor(request).split("Hi.")[0], None, 0)
             )
+            met.wait()
         threading.Timer(0.1, let_go.set).start()
         voice_worker.await_room()
-        assert forwarded
+        assert let_go.is_set()

@@ -1,4 +1,4 @@
-"""Telling a stuck device from one that is idle or slow."""
+"""The worker's loop, and telling a stuck device from one that is idle or slow."""
 
 import threading
 from contextlib import closing
@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from tests.engine.helpers import wait_until
-from vocable import Engine, Request, Sampling
+from vocable import Engine, Request, Sampling, SynthesisError
 from vocable.engine.core import pipeline
 from vocable.engine.core.device_stream import DeviceStream
 from vocable.engine.job import Job
@@ -57,3 +57,21 @@ def test_an_idle_or_working_one_is_not(own, voice, monkeypatch, is_busy):
     monkeypatch.setattr("vocable.engine.core.worker._NUM_LOOKS", 3)
     monkeypatch.setattr(worker._thread, "join", look)
     assert own._client.pipeline.wait_until_stopped() == "The engine is closed."
+
+
+def test_jobs_with_work_ahead_of_them_enter_in_groups(own, voice, monkeypatch):
+    monkeypatch.setattr("vocable.engine.core.worker._GROUP_JOBS", 3)
+    monkeypatch.setattr("vocable.engine.core.worker._GROUP_GAP_S", 3600)
+    worker = own._client.pipeline._worker
+    worker._launches_quickly = True
+    request = Request("Hi.", voice, sampling=Sampling(min_tokens=3, max_tokens=3), retries=0)
+    (segment,) = own._client.preprocessor(request).split("Hi.")
+    jobs = []
+    for num_ahead, num_waiting in (5, 1), (5, 2), (5, 0), (5, 1), (0, 0), (5, 1):
+        jobs.append(Job(segment, None, num_ahead))
+        own._client.submit(jobs[-1])
+        wait_until(lambda: worker._group == jobs[len(jobs) - num_waiting :])  # noqa: B023
+        wait_until(lambda: all(job.output.ready() for job in jobs[: len(jobs) - num_waiting]))  # noqa: B023
+    own.close()
+    with pytest.raises(SynthesisError, match="closed"):
+        jobs[-1].output.get()

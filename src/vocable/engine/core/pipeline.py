@@ -73,7 +73,8 @@ class Pipeline:
                 self.decoder.warm_up()
             if self._is_warm:
                 second = np.zeros(16_000, np.float32), np.zeros(24_000, np.float32)
-                networks.voice_encoder.encode([second])
+                for count in 1, 24:  # the transforms have a plan for few frames and one for many
+                    networks.voice_encoder.encode([second] * count)
         except BaseException:
             self._give_back()
             raise
@@ -97,6 +98,7 @@ class Pipeline:
 
     def await_room(self) -> None:
         self._voice_worker.await_room()
+        self._worker.give_way()
 
     def stop(self) -> None:
         """Fail whatever is unfinished. Any thread may call this; `close` must follow."""

@@ -3,11 +3,32 @@
 import numpy as np
 
 from vocable.audio.levels import FRAME_S, thresholds
-from vocable.engine.alignment import Script, Suspect, Timing, over_limits, suspects, unit_starts
+from vocable.engine.alignment import (
+    Reading,
+    Script,
+    Suspect,
+    Timing,
+    over_limits,
+    suspects,
+    unit_starts,
+)
 from vocable.engine.job import Job
 from vocable.models.constants import FRAME_SAMPLES, FRAMES_PER_TOKEN, SAMPLE_RATE, TOKENS_PER_S
 
 _PAUSE_S = 0.1  # a shorter quiet may be a consonant's closure, and part of the word
+
+
+def read_attention(job: Job) -> Reading:
+    """The part of the work that can be done while the job is rendered. The job keeps it."""
+    script, is_final = job.segment.script, job.has_all_tokens
+    assert script
+    if not (job.reading and job.is_read):
+        attention = np.concatenate(job.attention)
+        attention = (np.delete(attention, job.cut, 0) if job.cut else attention)[: len(job.tokens)]
+        found = suspects(attention, script) if is_final and script.calibration.limits else []
+        starts = unit_starts(attention, script)
+        job.reading = Reading(starts, is_final, over_limits(found, script.calibration))
+    return job.reading
 
 
 def time_units(job: Job, script: Script, is_whole: bool) -> Timing:
@@ -17,11 +38,8 @@ def time_units(job: Job, script: Script, is_whole: bool) -> Timing:
     length_s = int(len(job.tokens) * FRAMES_PER_TOKEN / speed) * FRAME_SAMPLES / SAMPLE_RATE
     loud_s = _loud_s(np.concatenate(job.powers), length_s)
     if job.attention:
-        attention = np.concatenate(job.attention)
-        attention = (np.delete(attention, job.cut, 0) if job.cut else attention)[: len(job.tokens)]
-        edges_s = unit_starts(attention, script) / TOKENS_PER_S / speed
-        if is_whole and script.calibration.limits:
-            found = over_limits(suspects(attention, script), script.calibration)
+        reading = read_attention(job)
+        edges_s, found = reading.starts / TOKENS_PER_S / speed, reading.suspects if is_whole else ()
     else:
         edges_s = np.cumsum([0, *script.usual_s]) / speed
         first_s, last_s = loud_s[[0, -1]] if len(loud_s) else (0, length_s)

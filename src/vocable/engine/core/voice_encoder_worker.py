@@ -16,7 +16,8 @@ from vocable.models.voice.features import VoiceFeatures
 from vocable.voices.voice import Voice, key_of, source_of, waves_of
 
 _CLOSED = "The engine is closed."
-_GATHERING_S = 0.25  # the longest that a job waits for others to fill a batch
+_GATHERING_S = 0.03  # the longest that jobs wait for one more to fill their batch
+_FULL_ENOUGH = 64  # clips
 _CACHED_VOICES = 2048  # about 100 kB of host memory each
 
 
@@ -39,7 +40,7 @@ class VoiceEncoderWorker:
         self._identity: str | None = None  # the encoder's, once an imported voice has needed it
         self._changed = threading.Condition()
         self._waiting: list[Job] = []  # until forwarded
-        self._closed = False
+        self._closed = self._is_launching = False
         self._thread = threading.Thread(target=self._serve, name="vocable-voices", daemon=True)
         self._thread.start()
 
@@ -56,12 +57,13 @@ class VoiceEncoderWorker:
                 self._changed.notify_all()
 
     def await_room(self) -> None:
-        """Wait while a full batch is in hand. A caller that ran on would only take the interpreter
-        from this thread, whose many small launches would then leave the device idle."""
+        """Wait while a batch is being launched, or the next is full too. A caller that ran on would
+        take the interpreter at each of this thread's launches."""
         with self._changed:
-            self._changed.wait_for(
-                lambda: self._closed or len(self._waiting) < self._max_clips.value
-            )
+            self._changed.wait_for(lambda: self._closed or self._has_room())
+
+    def _has_room(self) -> bool:
+        return not self._is_launching and len(self._waiting) < 2 * self._max_clips.value
 
     def close(self) -> None:
         with self._changed:
@@ -98,7 +100,8 @@ class VoiceEncoderWorker:
     def _next_batch(self) -> list[Job]:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._closed)
-            self._changed.wait_for(self._has_batch, _GATHERING_S)
+            while not self._has_batch() and self._changed.wait(_GATHERING_S):
+                pass
             streamed = [job for job in self._waiting if job.playback]
             return [] if self._closed else (streamed or self._waiting)[: self._max_clips.value]
 
@@ -106,7 +109,9 @@ class VoiceEncoderWorker:
         """A batch of one costs the host nearly as much as a full one, and holds up its other
         threads. So a job waits for company, if its caller has plenty of work ahead of it."""
         wanted = min((0 if j.playback else j.num_ahead // 4 for j in self._waiting), default=0)
-        return self._closed or len(self._waiting) >= min(wanted, self._max_clips.value)
+        return self._closed or len(self._waiting) >= min(
+            wanted, _FULL_ENOUGH, self._max_clips.value
+        )
 
     def _prepare(self, batch: Sequence[Job]) -> dict[Job, VocableError | None]:
         """A batch that fails is tried again in halves, so that only the job at fault fails."""
@@ -142,8 +147,14 @@ class VoiceEncoderWorker:
             jobs = [job for job in jobs if not self._is_ready(job)]
         unknown = [job for job in jobs if job.features is None]
         voices = {key_of(job.segment.voice): job.segment.voice for job in unknown}
-        computed = self._encoder.encode([waves_of(voice) for voice in voices.values()])
-        features = dict(zip(voices, computed, strict=True))
+        self._is_launching = True
+        try:
+            finish = self._encoder.start_encoding([waves_of(voice) for voice in voices.values()])
+        finally:
+            with self._changed:
+                self._is_launching = False
+                self._changed.notify_all()
+        features = dict(zip(voices, finish(), strict=True))
         with self._changed:
             for job in unknown:
                 job.features = features[key_of(job.segment.voice)]

@@ -4,15 +4,19 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import Future
 
 from vocable.engine.core.reviewer import Reviewer
 from vocable.engine.core.scheduler import Scheduler
+from vocable.engine.core.timing import read_attention
 from vocable.engine.job import Job
 from vocable.errors import SynthesisError
 
 _POLL_S = 0.0001  # between looks at work that is running on a GPU
+_BUSY_POLL_S, _BUSY_JOBS = 0.0005, 64  # with that many, and no stream, more is always queued
+_GROUP_JOBS, _GROUP_GAP_S = 32, 0.01  # a prefill costs the host nearly as much for one as for many
+_GIVING_WAY_S = 0.05  # at most
 _REPLAN_S = 0.005  # deadlines pass and callers leave without any event
 _NUM_LOOKS = (
     120  # at its progress: counted, not timed, so that a paused process does not seem stuck
@@ -32,7 +36,9 @@ class Worker:
         self._review = make_reviewer(self.submit).review
         self._scheduler, self._launches_quickly = scheduler, launches_quickly
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
-        self._lock = threading.Lock()
+        self._group: list[Job] = []  # taken from the inbox, and waiting for company
+        self._lock, self._is_resting = threading.Lock(), threading.Event()
+        self._is_resting.set()
         self._stopped: str | None = None  # the reason
         self.ended: Future[str] = Future()  # the same, once every job has been failed
         self._is_moving, self._is_idle = False, True
@@ -45,6 +51,11 @@ class Worker:
                 job.send(SynthesisError(self._stopped))
             else:
                 self._inbox.put(job)
+
+    def give_way(self) -> None:
+        """Wait while the thread is at work. Each of its calls into torch or NumPy hands the
+        interpreter to a busy caller, which would stretch a launch tenfold."""
+        self._is_resting.wait(_GIVING_WAY_S)
 
     def close(self) -> None:
         self._inbox.put(None)
@@ -72,8 +83,9 @@ class Worker:
             reason = f"The engine stopped after an error: {type(error).__name__}: {detail}"
         with self._lock:
             self._stopped = reason
+        self._is_resting.set()
         self._scheduler.deliver(self._review)
-        stranded = list(self._scheduler.jobs)
+        stranded = [*self._scheduler.jobs, *self._group]
         while not self._inbox.empty():
             stranded += filter(None, [self._inbox.get()])
         for job in stranded:
@@ -82,28 +94,56 @@ class Worker:
         self.ended.set_result(reason)
 
     def _loop(self) -> None:
-        scheduler, planned_at, changed = self._scheduler, 0.0, False
+        scheduler, changed, unread = self._scheduler, False, list[Job]()
+        planned_at, joined_at, poll_s = 0.0, 0.0, _POLL_S
         while True:
-            self._is_idle = not scheduler.busy
-            timeout = 0 if changed else None if self._is_idle else _POLL_S
+            self._is_idle = not (scheduler.busy or self._group)
+            timeout = 0 if changed or unread else None if self._is_idle else poll_s
             try:
                 while job := self._inbox.get(timeout=timeout):
-                    scheduler.add(job)
-                    timeout, changed, self._is_idle = 0, True, False
+                    self._group.append(job)
+                    timeout, joined_at, self._is_idle = 0, time.monotonic(), False
                 return
             except queue.Empty:
                 now = time.monotonic()
-            changed = self._collect(now) or changed
+            changed = self._admit(now - joined_at) | self._collect(now) | changed
             # Woken callers compete for the interpreter, so the device gets its next work first.
             if not self._launches_quickly:
                 scheduler.deliver(self._review)
+            elif changed:
+                self._is_resting.clear()
             if changed or now > planned_at + _REPLAN_S:
                 scheduler.launch(now)
                 planned_at = now
             scheduler.deliver(self._review)
+            if changed and self._launches_quickly:
+                jobs = scheduler.jobs
+                is_busy = len(jobs) > _BUSY_JOBS and not any(job.playback for job in jobs)
+                poll_s, unread = _BUSY_POLL_S if is_busy else _POLL_S, _worth_reading(jobs)
+                self._is_resting.set()
+            elif unread:
+                read_attention(unread.pop())
             changed = self._collect(time.monotonic())
+
+    def _admit(self, quiet_s: float) -> bool:
+        """Jobs whose callers have other work ahead of them go in groups, while they keep coming."""
+        may_wait = (
+            self._launches_quickly and len(self._group) < _GROUP_JOBS and quiet_s < _GROUP_GAP_S
+        )
+        if may_wait and all(job.num_ahead and not job.playback for job in self._group):
+            return False
+        group, self._group = self._group, []
+        for job in group:
+            self._scheduler.add(job)
+        return bool(group)
 
     def _collect(self, now: float) -> bool:
         if progressed := self._scheduler.collect(now):
             self._is_moving = True
         return progressed
+
+
+def _worth_reading(jobs: Collection[Job]) -> list[Job]:
+    """Those whose words can be timed while their first audio is made. New tokens undo that."""
+    begun = (job for job in jobs if job.num_rendered and job.attention and not job.powers)
+    return [job for job in begun if not job.is_read and (job.has_all_tokens or len(jobs) == 1)]

@@ -82,7 +82,7 @@ class EngineClient(ABC):
         """How the language model's attention shows its words. Only the first call takes time."""
 
     def _await_room(self) -> None:  # noqa: B027
-        """Block while the voice encoder has enough new voices queued."""
+        """Block while the threads that feed the device need the interpreter, or have enough."""
 
     def preprocessor(self, request: Request) -> Preprocessor:
         calibration = self.calibrate() if request.words or request.check_words else None
@@ -220,6 +220,7 @@ class EngineClient(ABC):
         return np.concatenate([piece.samples for piece in pieces])
 
     def _start_one_of_many(self, item: Request | str, num_ahead: int) -> Started:
+        self._await_room()
         segments, postprocessor = self.plan(item if isinstance(item, Request) else Request(item))
         return Started(self.start(segments, num_ahead), postprocessor, len(segments))
 
