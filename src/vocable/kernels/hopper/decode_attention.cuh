@@ -1,11 +1,14 @@
 // The blocks of a decoding step that attend, each for one row and one head of keys.
 //
-// Pages are dealt to the warps in turn. A warp has its first in registers before the queries come.
-// Keys are the rows of its products and query heads the columns, so a lane has two heads.
+// Pages are dealt to the warps in turn. Before the queries come, a warp has its first in registers
+// and its second in shared memory. Keys are the rows of its products and query heads the columns,
+// so a lane has two heads.
 
 constexpr int QUERIES = WIDTH / HEAD / KV_HEADS;  // heads that share the keys
 constexpr int COLUMNS = 8;
 constexpr int CELL = 2 * KV_HEADS * HEAD;
+constexpr int ROUND = WARPS * PAGE;  // positions
+constexpr int STAGED_CELL = 2 * HEAD + 8;  // one head's key and value, and padding
 constexpr float SCORE_SCALE = 1.4426950408889634f / 8;  // log2(e) / sqrt(HEAD)
 constexpr float LOWEST = -1e30f;                        // finite, so that differences are numbers
 static_assert(QUERIES < COLUMNS && PAGE == 32);
@@ -15,7 +18,9 @@ struct AttentionMemory {
   float peaks[COLUMNS][WARPS], totals[COLUMNS][WARPS];
   float sums[WARPS][COLUMNS][HEAD + 4];  // padded against bank conflicts
   float log_totals[COLUMNS];
+  u16 staged[WARPS][PAGE][STAGED_CELL];
 };
+static_assert(sizeof(AttentionMemory) <= SHARED_BYTES);
 
 INLINE AttentionMemory& attention_memory() { return *(AttentionMemory*)shared; }
 
@@ -36,10 +41,17 @@ struct Watch {
   int text_tokens, first, length;
 };
 
-// Cells past the end of a sequence may hold anything, and even a weight of zero would keep a NaN.
-INLINE uint4 read_cell(const u16* page, int cell, int count, int offset) {
-  return cell < count ? *(const uint4*)(page + cell * CELL + offset) : uint4{};
-}
+// Half a page, in the cache or in shared memory.
+template <int STRIDE> struct Cells {
+  static constexpr int VALUE = STRIDE == CELL ? CELL / 2 : HEAD;  // from a key to its value
+  const u16* first;
+  int count;  // up to the end of the sequence
+
+  // Later cells may hold anything, and even a weight of zero would keep a NaN.
+  INLINE uint4 read(int cell, int offset) const {
+    return cell < count ? *(const uint4*)(first + cell * STRIDE + offset) : uint4{};
+  }
+};
 
 struct Queries {
   uint4 parts[2];
@@ -54,9 +66,9 @@ struct Queries {
 struct Keys {
   u32 a[16];
 
-  INLINE void load(const u16* cells, int count) {
+  template <int STRIDE> INLINE void load(Cells<STRIDE> cells) {
     UNROLL for (int i = 0; i < 4; i++) {
-      uint4 x = read_cell(cells, quad() + i % 2 * 8, count, i / 2 * 32 + 8 * in_quad());
+      uint4 x = cells.read(quad() + i % 2 * 8, i / 2 * 32 + 8 * in_quad());
       u32* to = a + i / 2 * 8 + i % 2;
       to[0] = x.x, to[2] = x.y, to[4] = x.z, to[6] = x.w;
     }
@@ -75,10 +87,10 @@ struct Keys {
 struct Values {
   u32 a[16];
 
-  INLINE void load(const u16* cells, int count) {
+  template <int STRIDE> INLINE void load(Cells<STRIDE> cells) {
     UNROLL for (int i = 0; i < 2; i++) {
-      int cell = 8 * i + 2 * in_quad(), offset = CELL / 2 + 8 * quad();
-      uint4 x = read_cell(cells, cell, count, offset), y = read_cell(cells, cell + 1, count, offset);
+      int cell = 8 * i + 2 * in_quad(), offset = cells.VALUE + 8 * quad();
+      uint4 x = cells.read(cell, offset), y = cells.read(cell + 1, offset);
       u32 even[] = {x.x, x.y, x.z, x.w}, odd[] = {y.x, y.y, y.z, y.w};
       UNROLL for (int j = 0; j < 4; j++) {
         a[4 * j + 2 * i] = __byte_perm(even[j], odd[j], 0x5410);
@@ -93,12 +105,11 @@ struct Page {
   Values values[2];
   int count;  // of the cells from its first to the sequence's end
 
-  INLINE void load(const Sequence& sequence, int layer, int first) {
-    count = sequence.position - first;
-    const u16* cells = sequence.page(layer, count > 0 ? first : 0);
+  template <int STRIDE> INLINE void load(const u16* cells, int num_cells) {
+    count = num_cells;
     UNROLL for (int i = 0; i < 2; i++) {
-      keys[i].load(cells + 16 * i * CELL, count - 16 * i);
-      values[i].load(cells + 16 * i * CELL, count - 16 * i);
+      Cells<STRIDE> half{cells + 16 * i * STRIDE, count - 16 * i};
+      keys[i].load(half), values[i].load(half);
     }
     UNROLL for (int i = 0; i < 2; i++) pin(keys[i].a), pin(values[i].a);
   }
@@ -207,7 +218,7 @@ INLINE void record(const Sequence& sequence, const Watch& watch, int layer, cons
   float* trace = watch.trace + watched[1] * watch.text_tokens - watch.first;
   ROLLED for (int first = (watch.first / 16 + warp_index()) * 16; first < end; first += WARPS * 16) {
     Keys keys;
-    keys.load(sequence.page(layer, first) + first % PAGE * CELL, end - first);
+    keys.load(Cells<CELL>{sequence.page(layer, first) + first % PAGE * CELL, end - first});
     float scores[4] = {};
     keys.score(scores, queries);
     UNROLL for (int i = 0; i < 4; i++) {
@@ -223,12 +234,36 @@ INLINE void record(const Sequence& sequence, const Watch& watch, int layer, cons
   }
 }
 
-// Pages that the registers have no room for at least wait in the L2 cache.
-INLINE void prefetch_pages(const Sequence& sequence, int layer, int first) {
-  ROLLED for (; first + lane() < sequence.position; first += WARPS * PAGE) {
-    const u16* cell = sequence.page(layer, first) + lane() * CELL;
-    asm volatile("prefetch.global.L2 [%0]; prefetch.global.L2 [%1];" ::"l"(cell), "l"(cell + CELL / 2));
+// A warp's pages after its first: the second goes to shared memory, and the rest to the L2 cache.
+INLINE void prefetch_pages(const Sequence& sequence, int layer, int warp) {
+  int first = ROUND + warp * PAGE;
+  if (first >= sequence.position) return;
+  const u16* from = sequence.page(layer, first) + lane() / 8 % 2 * CELL / 2 + lane() % 8 * 8;
+  UNROLL for (int pair = 0; pair < PAGE; pair += 2) {
+    int cell = pair + lane() / 16;
+    u32 to = address(&attention_memory().staged[warp][cell][lane() % 16 * 8]);
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from + cell * CELL) : "memory");
   }
+  ROLLED for (first += ROUND; first < sequence.position; first += ROUND) {
+    const u16* key = sequence.page(layer, first) + lane() * CELL;
+    asm volatile("prefetch.global.L2 [%0]; prefetch.global.L2 [%1];" ::"l"(key), "l"(key + CELL / 2));
+  }
+  asm volatile("cp.async.wait_all;" ::: "memory");
+}
+
+// Over the warp's pages, the first of which is loaded.
+INLINE void attend(const Sequence& sequence, int layer, int warp, Page& page, const Queries& queries) {
+  Softmax softmax;
+  if (page.count > 0) softmax.add(page, queries);
+  if (page.count > ROUND) {
+    page.load<STAGED_CELL>(attention_memory().staged[warp][0], page.count - ROUND);
+    softmax.add(page, queries);
+  }
+  ROLLED for (int first = 2 * ROUND + warp * PAGE; first < sequence.position; first += ROUND) {
+    page.load<CELL>(sequence.page(layer, first), sequence.position - first);
+    softmax.add(page, queries);
+  }
+  softmax.store(warp);
 }
 
 INLINE void run_attention(const Step& step, const Sequence& sequence, const Watch& watch, const float* angles) {
@@ -239,18 +274,14 @@ INLINE void run_attention(const Step& step, const Sequence& sequence, const Watc
     Exchange& exchange = step.exchange(layer, sequence.row);
     u16* cell = sequence.page(layer, position) + position % PAGE * CELL;
     Page page;
-    prefetch_pages(sequence, layer, (WARPS + warp) * PAGE);
-    page.load(sequence, layer, warp * PAGE);
+    prefetch_pages(sequence, layer, warp);
+    page.load<CELL>(sequence.page(layer, min(warp * PAGE, position)), position - warp * PAGE);
     if (head < QUERIES + 2) receive_head(exchange.qkv, sequence.kv_head, head, turn, cell);
     __syncthreads();
 
     Queries queries;
     queries.load();
-    Softmax softmax;
-    if (page.count > 0) softmax.add(page, queries);
-    ROLLED for (int first = (WARPS + warp) * PAGE; first < position; first += WARPS * PAGE)
-      page.load(sequence, layer, first), softmax.add(page, queries);
-    softmax.store(warp);
+    attend(sequence, layer, warp, page, queries);
     float new_score = head < QUERIES ? score_new_token(head) : 0;
     __syncthreads();
 

@@ -1,16 +1,17 @@
 // The blocks of a decoding step that multiply. Tiles of 16 outputs are dealt to them in turn.
 //
-// One warp loads tiles into a ring, running ahead across products and layers. The multipliers
-// each take 64 of a tile's depth, and leave their sums in place of the weights that they have read.
-// One warp adds those up in a fixed order, publishes the results and frees the stage.
+// Loaders fill a ring with tiles, running ahead across products and layers. Multipliers each take
+// a slice of a tile's depth, and leave their sums in place of the weights that they have read.
+// Finishers add those up in a fixed order, publish the results and free the stage.
 
 constexpr int TILE = 16;
-constexpr int RING = 8;  // stages
 constexpr int PRODUCT_BLOCKS = WIDTH / TILE;  // so each keeps its columns of the residual stream
-constexpr int SLICE = 64;                     // of the depth, for each multiplier
-constexpr int MULTIPLIERS = WIDTH / SLICE;
-constexpr int DOWN_STAGES = (HIDDEN + WIDTH - 1) / WIDTH;  // a stage is WIDTH deep
-static_assert(WARPS == MULTIPLIERS + 2 && HIDDEN % SLICE == 0);
+constexpr int RING = 8;                       // stages, each a tile that is WIDTH deep
+constexpr int IN_FLIGHT = 2;                  // stages; any more, and polls queue behind them
+constexpr int DOWN_STAGES = (HIDDEN + WIDTH - 1) / WIDTH;
+constexpr int PART = 32, PARTS = 4, SLICE = PARTS * PART;  // a quad reads a part at a time
+constexpr int LOADERS = 4, MULTIPLIERS = WIDTH / SLICE, FINISHERS = 4;
+static_assert(LOADERS + MULTIPLIERS + FINISHERS <= WARPS && HIDDEN % SLICE == 0);
 
 // The biases lie between the halves of a tile, which puts those in different banks.
 struct Stage {
@@ -42,22 +43,25 @@ INLINE void stream_bytes(void* to, const void* from, int bytes, Barrier done) {
                ::"r"(address(to)), "l"(from), "r"(bytes), "r"(done.at) : "memory");
 }
 
+// One thread, which loads some rows of every tile.
 struct Loader {
-  Ring<RING> weights;
+  Ring<RING> weights, landed;
+  int rank, num_issued = 0;
 
   template <int OUTPUTS, int DEPTH> INLINE void load(Dense dense) {
-    constexpr int ROWS = DEPTH == WIDTH ? TILE / 2 : 1;  // that one copy can take
+    constexpr int ROWS = TILE / LOADERS, AT_ONCE = DEPTH == WIDTH ? ROWS : 1;
     ROLLED for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
       ROLLED for (int done = 0; done < DEPTH; done += WIDTH) {
         int index = weights.next_free(), row_bytes = 2 * min(WIDTH, DEPTH - done);
         Stage& stage = product_memory().stages[index];
         Barrier full = weights.full(index);
         fence_shared();
-        full.arrive_expecting(TILE * row_bytes + sizeof(stage.bias));
-        stream_bytes(stage.bias, dense.bias + output, sizeof(stage.bias), full);
-        const u16* tile = dense.weight + output * DEPTH + done;
-        UNROLL for (int i = 0; i < TILE; i += ROWS)
-          stream_bytes(stage.row(i), tile + i * DEPTH, ROWS * row_bytes, full);
+        if (++num_issued > IN_FLIGHT) landed.next_full();
+        full.arrive_expecting(ROWS * row_bytes + (rank ? 0 : sizeof(stage.bias)));
+        const u16* from = dense.weight + (output + rank * ROWS) * DEPTH + done;
+        UNROLL for (int i = 0; i < ROWS; i += AT_ONCE)
+          stream_bytes(stage.row(rank * ROWS) + i * WIDTH, from + i * DEPTH, AT_ONCE * row_bytes, full);
+        if (!rank) stream_bytes(stage.bias, dense.bias + output, sizeof(stage.bias), full);
       }
     }
   }
@@ -75,13 +79,40 @@ struct Loader {
 
 // A lane's share of one row of activations, for one stage.
 struct Slice {
-  uint4 parts[2];
+  uint4 parts[PARTS];
 
-  INLINE void clear(bool wanted) { parts[0] = parts[1] = {wanted ? MISSING : 0, 0, 0, 0}; }
-  INLINE bool lacks_any() const { return is_missing(parts[0]) | is_missing(parts[1]); }
+  INLINE void request(const u16* from, bool is_wanted) {
+    UNROLL for (int i = 0; i < PARTS; i++) parts[i] = is_wanted ? poll_words(from + i * PART) : uint4{};
+  }
 
-  INLINE void poll(const u16* from) {
-    if (lacks_any()) parts[0] = poll_words(from), parts[1] = poll_words(from + SLICE / 2);
+  INLINE bool lacks_any() const {
+    u32 most = 0;
+    UNROLL for (uint4 x : parts) most = max(most, max(max(x.x, x.y), max(x.z, x.w)));
+    return most == MISSING;
+  }
+
+  INLINE void retry(const u16* from) {
+    if (lacks_any()) request(from, true);
+  }
+};
+
+// A lane's share of a stage.
+struct Weights {
+  uint4 parts[PARTS][2];
+
+  INLINE void read(int index, int column) {
+    const u16* own = product_memory().stages[index].row(quad_output()) + column;
+    UNROLL for (int i = 0; i < 2 * PARTS; i++)
+      parts[i / 2][i % 2] = *(const uint4*)(own + i / 2 * PART + i % 2 * WIDTH);
+  }
+
+  // Into two sums, so that a product need not wait for the one before.
+  INLINE void multiply(float (&y)[2][4], const Slice& x) const {
+    UNROLL for (int i = 0; i < PARTS; i++) {
+      uint4 a = parts[i][0], next = parts[i][1], b = x.parts[i];
+      multiply_add(y[0], a.x, next.x, a.y, next.y, b.x, b.y);
+      multiply_add(y[1], a.z, next.z, a.w, next.w, b.z, b.w);
+    }
   }
 };
 
@@ -92,79 +123,89 @@ struct Multiplier {
 
   INLINE int column() const { return warp * SLICE + in_quad() * 8; }
 
-  INLINE Slice receive(const u16* row, bool is_ready = false) const {
+  INLINE Slice receive(const u16* row, bool is_ready) const {
     Slice x;
-    x.clear(has_row);
     int polls = 0;
-    do x.poll(row + column()), count_poll(polls);
+    do x.request(row + column(), has_row), count_poll(polls);
     while (!is_ready && __any_sync(~0u, x.lacks_any()));
     return x;
   }
 
   // The rows' sums of squares are the diagonal of their product with themselves.
   INLINE void measure(const Slice& x) const {
-    float y[4] = {};
+    float y[4] = {}, z[4] = {};
     UNROLL for (uint4 p : x.parts) {
       multiply_add(y, p.x, 0, p.y, 0, p.x, p.y);
-      multiply_add(y, p.z, 0, p.w, 0, p.z, p.w);
+      multiply_add(z, p.z, 0, p.w, 0, p.z, p.w);
     }
-    if (in_quad() == quad() / 2) product_memory().squares[warp][quad()] = quad() % 2 ? y[1] : y[0];
+    float sum = quad() % 2 ? y[1] + z[1] : y[0] + z[0];
+    if (in_quad() == quad() / 2) product_memory().squares[warp][quad()] = sum;
   }
 
-  INLINE void multiply_stage(float (&y)[4], const Slice& x, bool has_depth, bool is_last) {
-    int index = weights.next_full();
-    Stage& stage = product_memory().stages[index];
-    const u16* own = stage.row(quad_output()) + column();
-    if (has_depth) {
-      UNROLL for (int i = 0; i < 2; i++) {
-        const u16* part = own + i * SLICE / 2;
-        uint4 a = *(const uint4*)part, next = *(const uint4*)(part + WIDTH), b = x.parts[i];
-        multiply_add(y, a.x, next.x, a.y, next.y, b.x, b.y);
-        multiply_add(y, a.z, next.z, a.w, next.w, b.z, b.w);
-      }
-    }
-    if (is_last) stage.sums(warp) = {y[0], y[1], y[2], y[3]};
+  INLINE void leave_sums(int index, const float (&y)[2][4]) const {
+    product_memory().stages[index].sums(warp) =
+        {y[0][0] + y[1][0], y[0][1] + y[1][1], y[0][2] + y[1][2], y[0][3] + y[1][3]};
+  }
+
+  INLINE void pass_on(int index) const {
     __syncwarp();
     if (lane() == 0) sums.full(index).arrive();
   }
 
-  template <int OUTPUTS, bool NORMED> INLINE void multiply_wide(const Slice& x) {
+  // The first tile is in registers before the activations come.
+  template <int OUTPUTS, bool NORMED> INLINE void multiply_wide(const u16* row, bool is_ready = false) {
+    Weights tile;
+    int index = weights.next_full();
+    tile.read(index, column());
+    Slice x = receive(row, is_ready);
     if (NORMED) measure(x);
-    ROLLED for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
-      float y[4] = {};
-      multiply_stage(y, x, true, true);
+    ROLLED for (int output = blockIdx.x * TILE;;) {
+      float y[2][4] = {};
+      tile.multiply(y, x);
+      leave_sums(index, y), pass_on(index);
+      if (OUTPUTS == WIDTH || (output += WIDTH) >= OUTPUTS) return;
+      tile.read(index = weights.next_full(), column());
     }
   }
 
-  // The later stages' activations are asked for too, so that their trips overlap.
+  // The next stages' activations are asked for too, so that their trips overlap.
   INLINE void multiply_deep(const u16* row) {
+    constexpr int AHEAD = 2;
     Slice x[DOWN_STAGES];
-    auto has_depth = [&](int i) { return (i + 1) * WIDTH <= HIDDEN || i * WIDTH + warp * SLICE < HIDDEN; };
-    UNROLL for (int i = 0; i < DOWN_STAGES; i++) x[i].clear(has_row && has_depth(i));
-    float y[4] = {};
-    int polls = 0;
+    float y[2][4] = {};
+    auto own = [&](int i) { return row + i * WIDTH + column(); };
+    auto has_depth = [&](int i) { return i < HIDDEN / WIDTH || warp * SLICE < HIDDEN % WIDTH; };
+    UNROLL for (int i = 0; i < AHEAD; i++) x[i].request(own(i), has_row);
     UNROLL for (int i = 0; i < DOWN_STAGES; i++) {
-      for (; __any_sync(~0u, x[i].lacks_any()); count_poll(polls))
-        UNROLL for (int j = i; j < DOWN_STAGES; j++) x[j].poll(row + j * WIDTH + column());
-      multiply_stage(y, x[i], has_depth(i), i == DOWN_STAGES - 1);
+      int last = min(i + AHEAD, DOWN_STAGES - 1);
+      if (last == i + AHEAD) x[last].request(own(last), has_row && has_depth(last));
+      for (int polls = 0; __any_sync(~0u, x[i].lacks_any()); count_poll(polls))
+        UNROLL for (int j = i; j <= last; j++) x[j].retry(own(j));
+      Weights tile;
+      int index = weights.next_full();
+      if (has_depth(i)) tile.read(index, column()), tile.multiply(y, x[i]);
+      if (i == DOWN_STAGES - 1) leave_sums(index, y);
+      pass_on(index);
     }
   }
 
   INLINE void run(const Step& step) {
     for (int i = 0; i < step.num_layers; i++) {
       const Exchange& exchange = step.exchange(i, quad());
-      multiply_wide<QKV, true>(receive(step.input(i, quad()), i == 0));
-      multiply_wide<WIDTH, false>(receive(exchange.attended));
-      multiply_wide<2 * HIDDEN, true>(receive(exchange.middle));
+      multiply_wide<QKV, true>(step.input(i, quad()), i == 0);
+      multiply_wide<WIDTH, false>(exchange.attended);
+      multiply_wide<2 * HIDDEN, true>(exchange.middle);
       multiply_deep(exchange.hidden);
     }
   }
 };
 
+// Finishers take a product's tiles in turn, so the first has every tile of the residual stream.
 // A lane has two neighbouring outputs of two rows of the batch.
 struct Finisher {
   Ring<RING> weights, sums;
-  float2 scales, residual[2];
+  int rank;
+  float2 residual[2];
 
   INLINE int row(int i) const { return 2 * in_quad() + i; }
 
@@ -174,31 +215,36 @@ struct Finisher {
   }
 
   // The norm is linear but for its scale, so it follows the product.
-  INLINE void find_scales(float eps) {
+  INLINE float2 find_scales(float eps) const {
     float2 total = {};
     UNROLL for (auto& squares : product_memory().squares) {
       float2 part = *(float2*)&squares[row(0)];
       total.x += part.x, total.y += part.y;
     }
-    scales = {rsqrtf(total.x * (1.f / WIDTH) + eps), rsqrtf(total.y * (1.f / WIDTH) + eps)};
+    return {rsqrtf(total.x * (1.f / WIDTH) + eps), rsqrtf(total.y * (1.f / WIDTH) + eps)};
   }
 
-  // Calls `finish(output, results of the first row, of the second)` for each tile.
+  template <bool NORMED> INLINE void add_up(Stage& stage, float eps, float2 (&results)[2]) const {
+    float2 scales = NORMED ? find_scales(eps) : float2{1, 1};
+    float2 bias = *(float2*)&stage.bias[quad_output()];
+    float4 y = stage.sums(0);
+    UNROLL for (int warp = 1; warp < MULTIPLIERS; warp++) {
+      float4 part = stage.sums(warp);
+      y.x += part.x, y.y += part.y, y.z += part.z, y.w += part.w;
+    }
+    results[0] = {y.x * scales.x + bias.x, y.z * scales.x + bias.y};
+    results[1] = {y.y * scales.y + bias.x, y.w * scales.y + bias.y};
+  }
+
+  // Calls `finish(output, the two rows' results)` for each of this warp's tiles.
   template <int OUTPUTS, bool NORMED, class Finish> INLINE void collect(float eps, Finish finish) {
-    if (!NORMED) scales = {1, 1};
-    ROLLED for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
+    ROLLED for (u32 output = blockIdx.x * TILE, turn = 0; output < OUTPUTS; output += WIDTH) {
       int index = sums.next_full();
-      Stage& stage = product_memory().stages[index];
-      if (NORMED && output < WIDTH) find_scales(eps);
-      float2 bias = *(float2*)&stage.bias[quad_output()];
-      float4 y = stage.sums(0);
-      UNROLL for (int warp = 1; warp < MULTIPLIERS; warp++) {
-        float4 part = stage.sums(warp);
-        y.x += part.x, y.y += part.y, y.z += part.z, y.w += part.w;
+      if (turn++ % FINISHERS == rank) {
+        float2 results[2];
+        add_up<NORMED>(product_memory().stages[index], eps, results);
+        finish(output + quad_output(), results);
       }
-      float2 results[2] = {{y.x * scales.x + bias.x, y.z * scales.x + bias.y},
-                           {y.y * scales.y + bias.x, y.w * scales.y + bias.y}};
-      finish(output + quad_output(), results);
       release(index);
     }
   }
@@ -255,10 +301,10 @@ struct Finisher {
 INLINE void run_products(const Step& step) {
   Ring<RING> weights{address(product_memory().weight_barriers)};
   Ring<RING> sums{address(product_memory().sum_barriers)};
-  if (threadIdx.x == 0) weights.init(1, 1), sums.init(MULTIPLIERS, 1);
+  if (threadIdx.x == 0) weights.init(LOADERS, FINISHERS), sums.init(MULTIPLIERS, 1);
   __syncthreads();
-  int warp = warp_index();
-  if (warp < MULTIPLIERS) Multiplier{weights, sums, warp, quad() < step.num_rows}.run(step);
-  else if (warp == MULTIPLIERS) Finisher{weights, sums}.run(step);
-  else if (lane() == 0) Loader{weights}.run(step);
+  int warp = warp_index(), finisher = warp - MULTIPLIERS, loader = finisher - FINISHERS;
+  if (finisher < 0) Multiplier{weights, sums, warp, quad() < step.num_rows}.run(step);
+  else if (loader < 0) Finisher{weights, sums, finisher}.run(step);
+  else if (loader < LOADERS && elected()) Loader{weights, weights, loader}.run(step);
 }

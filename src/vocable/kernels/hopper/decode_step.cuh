@@ -60,8 +60,6 @@ INLINE uint4 poll_words(const void* from) {
   return x;
 }
 
-INLINE bool is_missing(uint4 x) { return max(max(x.x, x.y), max(x.z, x.w)) == MISSING; }
-
 INLINE void count_poll(int& polls) {
   if (++polls == MAX_POLLS) __trap();
 }
