@@ -10,12 +10,14 @@ from tests.kernels.test_exact import gated_layer
 from tests.kernels.test_refine import problem
 from vocable.kernels import plain
 from vocable.kernels.decoding import Counter, Slots
-from vocable.kernels.dense import Block, Branch, Norm
+from vocable.kernels.dense import Block, Branch, Norm, Opening
 from vocable.kernels.fallback import WithFallback
 from vocable.kernels.ops import OPERATIONS
 from vocable.kernels.packing import Member, Packing, Site
+from vocable.kernels.spectrum import Spectrum
 
 KERNELS = {
+    "analyse": "waves._analyse",
     "attention": "attention._attention",
     "blend": "elementwise._activate",
     "carry_context": "attention._carry_context",
@@ -26,7 +28,9 @@ KERNELS = {
     "finish_block": "linear._linear",
     "grouped_conv": "dit._grouped_conv",
     "linear": "linear._linear",
+    "mix_sines": "waves._mix_sines",
     "modulate": "dit._modulate",
+    "open_blocks": "linear._linear",
     "paged_attention": "paged._paged_attention",
     "refine": "refine._refine",
     "residual_blocks": "linear._linear",
@@ -35,6 +39,7 @@ KERNELS = {
     "sample": "sampler._sample",
     "snake": "elementwise._activate",
     "snake_conv": "linear._linear",
+    "synthesise": "waves._synthesise",
 }
 
 
@@ -53,7 +58,9 @@ def operands(name, device):
     state = Slots.empty(1, 20, device)
     state.counters[:, [Counter.LIVE, Counter.MAX_TOKENS, Counter.TOP_K]] = 9
     paged, three = (noise(1, 48), noise(1, 16), zero), zero[None] + 3
+    spectrum, rows = Spectrum(16, 4, device), noise(64) < 9
     return {
+        "analyse": (noise(8, 32), spectrum, rows[:8], rows, torch.float16),
         "attention": (x, packing, 1, 1),
         "blend": ([x.float()], 0.1, live, torch.float16),
         "carry_context": (x, packing, Site(zero, 0, 1, 48, 2)),
@@ -64,7 +71,9 @@ def operands(name, device):
         "finish_block": (x, x, Block(layer, layer, layer, layer)),
         "grouped_conv": (x, dense(device, 16, 48, 3), noise(48), packing, Site(zero, 0, 1, 48, 2)),
         "linear": (x, layer),
+        "mix_sines": (noise(8, 3, 9), noise(9), noise(32)),
         "modulate": (x.float(), [Branch(x, noise(48))], Norm(noise(48), noise(48), 1e-6), True),
+        "open_blocks": (x, x, Opening(layer, layer, layer)),
         "paged_attention": (*paged, zero[None], noise(32, 32).half()),
         "refine": (*problem(device, 2, 2, 16), 1),
         "residual_blocks": (x.float(), residuals(device, 48, [3]), live),
@@ -73,6 +82,7 @@ def operands(name, device):
         "sample": (noise(1, 20), state, zero, 20),
         "snake": (x.float(), noise(48), live, torch.float16),
         "snake_conv": (x, layer, noise(48), live),
+        "synthesise": (noise(64, 18), spectrum, rows),
     }[name]
 
 

@@ -200,7 +200,9 @@ def _kernels(ops: kernels.Ops) -> str:
     if not isinstance(ops, WithFallback):
         return "plain"
     slower = {"plain": ops.failed, "not Hopper's": ops.rejected - ops.failed}
-    notes = (f", but {kind} for {', '.join(sorted(names))}" for kind, names in slower.items() if names)
+    notes = (
+        f", but {kind} for {', '.join(sorted(names))}" for kind, names in slower.items() if names
+    )
     return "fused" + "".join(notes)
 
 

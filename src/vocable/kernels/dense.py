@@ -119,6 +119,14 @@ class Branch(NamedTuple):
     gate: Tensor  # [channels], float32
 
 
+class Opening(NamedTuple):
+    """The end of a residual unit of convolutions, up to the first attention after it."""
+
+    conv: Dense
+    shortcut: Dense
+    qkv: Dense
+
+
 class Block(NamedTuple):
     """What follows attention in a transformer layer, up to the next layer's attention."""
 

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from vocable.kernels.backbone import Backbone
 from vocable.kernels.decoding import Slots, Watch
-from vocable.kernels.dense import Activation, Block, Branch, Dense, Norm, Residuals
+from vocable.kernels.dense import Activation, Block, Branch, Dense, Norm, Opening, Residuals
 from vocable.kernels.gated import GatedLayer
 from vocable.kernels.packing import Packing, Site
+from vocable.kernels.spectrum import Spectrum
 
 
 class Ops(Protocol):
@@ -23,6 +24,10 @@ class Ops(Protocol):
 
     def compile_ahead(self, work: Callable[[], object]) -> None: ...
 
+    def analyse(
+        self, samples: Tensor, spectrum: Spectrum, live_frames: Tensor, live: Tensor,
+        dtype: torch.dtype,
+    ) -> Tensor: ...  # fmt: skip
     def attention(
         self, qkv: Tensor, packing: Packing, num_heads: int, num_kv_heads: int,
         *, site: Site | None = None, relative: tuple[Tensor, Tensor] | None = None,
@@ -56,9 +61,11 @@ class Ops(Protocol):
         self, x: Tensor, layer: Dense, *, act: Activation | None = None,
         add: Tensor | None = None, residual: Tensor | None = None, wide: bool = False,
     ) -> Tensor: ...  # fmt: skip
+    def mix_sines(self, phases: Tensor, mix: Tensor, from_centre: Tensor) -> Tensor: ...
     def modulate(
         self, stream: Tensor, branches: Sequence[Branch], norm: Norm, update: bool
     ) -> Tensor: ...
+    def open_blocks(self, y: Tensor, x: Tensor, opening: Opening) -> tuple[Tensor, Tensor]: ...
     def paged_attention(
         self, qkv: Tensor, rotary: Tensor, positions: Tensor, pages: Tensor, cache: Tensor,
         watch: Watch | None = None,
@@ -76,6 +83,7 @@ class Ops(Protocol):
     def snake_conv(
         self, x: Tensor, layer: Dense, alpha: Tensor, live: Tensor, residual: Tensor | None = None
     ) -> tuple[Tensor, Tensor | None]: ...
+    def synthesise(self, x: Tensor, spectrum: Spectrum, live: Tensor) -> Tensor: ...
 
 
 OPERATIONS = [name for name in vars(Ops) if not name.startswith(("_", "compile_ahead"))]

@@ -25,7 +25,11 @@ class Case(NamedTuple):
 
 CASES = {
     "flow products": Case(
-        "linear._linear", HALF, ["finish_block", "linear", "residual_blocks"], True, True
+        "linear._linear",
+        HALF,
+        ["finish_block", "linear", "open_blocks", "residual_blocks"],
+        True,
+        True,
     ),
     "activations": Case("elementwise._activate", None, ["blend", "residual_blocks"], True, True),
     "flow attention": Case("attention._attention", HALF, ["attention"], False, True),

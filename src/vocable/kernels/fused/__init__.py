@@ -9,7 +9,7 @@ import torch
 
 from vocable.kernels.backbone import decode_layers
 from vocable.kernels.fused.attention import attention, carry_context
-from vocable.kernels.fused.block import finish_block
+from vocable.kernels.fused.block import finish_block, open_blocks
 from vocable.kernels.fused.dit import grouped_conv, modulate, rotate_first_head
 from vocable.kernels.fused.elementwise import blend, snake
 from vocable.kernels.fused.exact import exact_attention, exact_conv, exact_gated, exact_linear
@@ -18,6 +18,7 @@ from vocable.kernels.fused.linear import linear, snake_conv
 from vocable.kernels.fused.paged import paged_attention, rotate_and_store
 from vocable.kernels.fused.refine import refine
 from vocable.kernels.fused.sampler import sample
+from vocable.kernels.fused.waves import analyse, mix_sines, synthesise
 from vocable.kernels.plain.residual import LayerByLayer
 
 residual_blocks = LayerByLayer(snake, snake_conv, linear).residual_blocks

@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
-from vocable.kernels.dense import Block, Dense
+from vocable.kernels.dense import Block, Dense, Opening
 from vocable.kernels.fused import functions, tiles
 from vocable.kernels.fused.launch import Card, card, launch
 from vocable.kernels.fused.linear import linear
@@ -87,6 +87,11 @@ def _choose(width: int, inner: int, hidden: int, num_rows: int, here: Card) -> B
         return None
     few = num_rows <= 64 * here.processors
     return BlockTile(64, 64, 64, 4, 3) if few else BlockTile(128, 64, 128, 8, 2)
+
+
+def open_blocks(y: Tensor, x: Tensor, opening: Opening) -> tuple[Tensor, Tensor]:
+    x = linear(y, opening.conv, act="mish", residual=linear(x, opening.shortcut))
+    return x, linear(x, opening.qkv)
 
 
 def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:

@@ -1,15 +1,16 @@
 // Attention within packed sequences, for heads of 64.
 //
-// A task is one head of up to three blocks of a member's queries. Each block has a warpgroup, which
-// takes the softmax of one tile of keys under the products of the next. A fourth loads the tiles
-// for all three, joining the member's pasts and its own rows into one run of keys.
+// A task is one head of up to three blocks of a member's queries. Each block has a warpgroup, whose
+// softmax runs under the others' products. A fourth loads the tiles of keys and values for all
+// three, joining the member's pasts and its own rows into one run.
 
 #include "common.cuh"
 
 constexpr int HEAD = 64, ROWS = 64, GROUPS = 3;
 constexpr int KV_ROW = 2 * HEADS * HEAD, ROW = 3 * HEADS * HEAD;  // in a memory, and in qkv
 constexpr float SCALE = 1.4426950408889634f / 8;                  // to base 2, over sqrt(HEAD)
-constexpr int KEY_BYTES = KEYS * LINE, STAGES = 640 / KEYS;
+constexpr int PART = 32;  // of a tile's KEYS, in which the last tile's work is cut short
+constexpr int KEY_BYTES = KEYS * LINE, STAGES = 5;
 constexpr int QUERY_BYTES = GROUPS * ROWS * LINE, ENTRY_BYTES = 8 * TABLE_WIDTH;
 constexpr int QUERIES_AT = STAGES * 2 * KEY_BYTES, ENTRIES_AT = QUERIES_AT + 2 * QUERY_BYTES;
 constexpr int BARRIERS_AT = ENTRIES_AT + 2 * ENTRY_BYTES;
@@ -107,7 +108,7 @@ INLINE void load_tasks(
 
 // The running softmax of a thread's two rows, in base 2.
 //
-// Finding every tile's highest score would take a fifth of the time. So weights are relative to the
+// Finding every tile's highest score would take a tenth of the time. So weights are relative to the
 // first tile's, until one of them would overflow 16 bits.
 struct Softmax {
   static constexpr float HEADROOM = 4, LIMIT = 60000;
@@ -132,7 +133,7 @@ struct Softmax {
       const float (&scores)[KEYS / 2], u32 (&weights)[KEYS / 4], float (&y)[HEAD / 2], int count,
       bool raises) {
     float sums[2];
-    _Pragma("unroll 1") for (;; raises = true) {
+    NO_UNROLL for (;; raises = true) {
       if (raises) raise(scores, y, count);
       sums[0] = sums[1] = 0;
       UNROLL for (int part = 0; part < KEYS / 4; part += PART / 4) {
@@ -194,10 +195,10 @@ INLINE int attend(float (&y)[HEAD / 2], Ring<STAGES>& tiles, u32 queries, const 
   start_scores(stage);
   commit_products();
   await_products<0>();
-  _Pragma("unroll 1") for (;; low += KEYS) {
+  NO_UNROLL for (;; low += KEYS) {
     pin(scores);
     hide_unseen(scores, task, low, end - low);
-    softmax.weigh(scores, weights, y, end - low, ALWAYS || low == 0);
+    softmax.weigh(scores, weights, y, end - low, low == 0);
     pin(weights), pin(y);
     if (low + KEYS >= end) break;
     int next = tiles.next_full();
@@ -282,7 +283,7 @@ extern "C" __global__ __launch_bounds__((GROUPS + 1) * GROUP, 1) void attention(
           keep_rows(qkv + row * ROW + (HEADS + head) * HEAD,
                     entry.memory(KEEP, site) + task.first * KV_ROW + head * HEAD, kept);
       }
-      _Pragma("unroll 1") for (; used * KEYS < task.num_keys((GROUPS - group) * ROWS - 1); used++)
+      NO_UNROLL for (; used * KEYS < task.num_keys((GROUPS - group) * ROWS - 1); used++)
         release(tiles.free(tiles.next_full()));
       __syncwarp();
       release(tasks.free(slot));

@@ -10,15 +10,13 @@ from vocable.kernels.fused.launch import card
 from vocable.kernels.hopper.runtime import Kernel, TensorMap, launch, noise
 from vocable.kernels.packing import TABLE_WIDTH, Column, Member, Memory, Packing, Site
 
-_HEAD = 64
-_FEWEST_VALUES = 1 << 22  # of qkv; with fewer, smaller tasks fill more of the card
+_HEAD, _KEYS = 64, 128  # the keys of a tile
+_FEWEST_VALUES = 3 << 19  # of qkv; with fewer, smaller tasks fill more of the card
 _THREADS, _SHARED_BYTES = 512, 209 << 10
 _MACROS = {column.name: column.value for column in Column} | {
     "TABLE_WIDTH": TABLE_WIDTH,
     "SHARED_BYTES": _SHARED_BYTES,
-    "KEYS": 128,
-    "PART": 32,
-    "ALWAYS": 0,
+    "KEYS": _KEYS,
 }
 
 
@@ -38,7 +36,7 @@ def run(
     out, table = qkv.new_empty(len(qkv), num_heads * _HEAD), packing.table
     blocks = min(card(qkv.device).processors, len(table) * num_heads)
     args = (
-        TensorMap(qkv, dict(kernel.macros)["KEYS"]),
+        TensorMap(qkv, _KEYS),
         qkv,
         out,
         table,

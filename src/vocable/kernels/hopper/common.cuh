@@ -7,6 +7,7 @@ using i64 = long long;
 
 #define INLINE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
+#define NO_UNROLL _Pragma("unroll 1")
 #if BF16
 #define OPERAND "bf16"
 #else

@@ -8,11 +8,12 @@ from vocable.kernels.backbone import decode_layers
 from vocable.kernels.plain.attention import attention, carry_context
 from vocable.kernels.plain.dit import grouped_conv, modulate, rotate_first_head
 from vocable.kernels.plain.exact import exact_attention, exact_conv, exact_gated, exact_linear
-from vocable.kernels.plain.linear import blend, finish_block, linear, snake, snake_conv
+from vocable.kernels.plain.linear import blend, finish_block, linear, open_blocks, snake, snake_conv
 from vocable.kernels.plain.paged import paged_attention, rotate_and_store
 from vocable.kernels.plain.refine import refine
 from vocable.kernels.plain.residual import LayerByLayer
 from vocable.kernels.plain.sampler import sample
+from vocable.kernels.plain.waves import analyse, mix_sines, synthesise
 
 residual_blocks = LayerByLayer(snake, snake_conv, linear).residual_blocks
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from vocable.kernels.dense import Activation, Block, Dense
+from vocable.kernels.dense import Activation, Block, Dense, Opening
 
 _ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {
     "gelu": F.gelu,
@@ -63,6 +63,12 @@ def linear(
     if residual is not None:
         y += residual
     return y.to(x.dtype)
+
+
+def open_blocks(y: Tensor, x: Tensor, opening: Opening) -> tuple[Tensor, Tensor]:
+    """The residual stream from a unit's hidden rows and its input, and its q, k and v."""
+    x = linear(y, opening.conv, act="mish", residual=linear(x, opening.shortcut))
+    return x, linear(x, opening.qkv)
 
 
 def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from vocable.kernels.dense import Block, Dense
+from vocable.kernels.dense import Block, Dense, Opening
 from vocable.kernels.packing import Packing, Site
 from vocable.models.flow import time_features
 from vocable.models.layers import Scope
@@ -23,9 +23,7 @@ class _Stage(NamedTuple):
     """A residual unit of two convolutions, then transformer layers."""
 
     first: Dense
-    second: Dense
-    shortcut: Dense
-    qkv: Dense
+    opening: Opening
     blocks: list[Block]
 
     @classmethod
@@ -44,7 +42,7 @@ class _Stage(NamedTuple):
             for s, next_qkv in zip(layers, [*qkvs[1:], None], strict=True)
         ]
         first, second = (_normed_conv(scope / f"0.block{i}") for i in (1, 2))
-        return cls(first, second, scope.dense("0.res_conv"), qkvs[0], blocks)
+        return cls(first, Opening(second, scope.dense("0.res_conv"), qkvs[0]), blocks)
 
 
 class UnetEstimator:
@@ -67,11 +65,13 @@ class UnetEstimator:
         e = F.mish(scope.apply("time_mlp.linear_2", F.silu(scope.apply("time_mlp.linear_1", e))))
         self.time_terms = torch.stack([s.apply("0.mlp.1", e) for s in scopes], dim=1)
 
-        qkvs = [qkv for s in self.stages for qkv in (s.qkv, *(b.next_qkv for b in s.blocks))]
+        qkvs = [
+            qkv for s in self.stages for qkv in (s.opening.qkv, *(b.next_qkv for b in s.blocks))
+        ]
         self.qkv_layers: Sequence[Dense] = [qkv for qkv in qkvs if qkv]
         self.num_layers = len(self.qkv_layers)
         self.num_convs = 2 * len(self.stages) + 3
-        self.kv_width = len(self.stages[0].qkv.weight) // 3 * 2
+        self.kv_width = len(self.stages[0].opening.qkv.weight) // 3 * 2
         self.tail_width = max(stage.first.weight.shape[2] for stage in self.stages)
 
     def memory_shapes(self, num_frames: int) -> Shapes:
@@ -92,9 +92,8 @@ class UnetEstimator:
 
         def run_stage(x: Tensor, stage: _Stage, time_term: Tensor) -> Tensor:
             y = ops.linear(with_context(x), stage.first, act="mish", add=time_term)
-            x = ops.linear(x, stage.shortcut)
-            x = ops.linear(with_context(y), stage.second, act="mish", residual=x)
-            qkv: Tensor | None = ops.linear(x, stage.qkv)
+            qkv: Tensor | None
+            x, qkv = ops.open_blocks(with_context(y), x, stage.opening)
             for block in stage.blocks:
                 assert qkv is not None  # only the last block gives none
                 attended = ops.attention(qkv, packing, heads, heads, site=next(layers))
