@@ -121,7 +121,7 @@ def test_a_unit_of_convolutions(ops, rows, channels, dtype):
 @pytest.mark.gpu
 @pytest.mark.parametrize("heads", [8, 16])
 @pytest.mark.parametrize("seed", range(3))
-def test_attention(ops, heads, seed):
+def test_attention_with_pasts(ops, heads, seed):
     random, specs = torch.Generator().manual_seed(seed), [(1, FULL), (192, FULL), (2500, FULL)]
 
     def draw(low, high):
