@@ -60,7 +60,10 @@ Argument = Tensor | TensorMap | int | float | None  # a pointer, a map, an int, 
 
 
 def _call(function: Any, *args: Any) -> Any:
-    status, *results = function(*args)
+    try:
+        status, *results = function(*args)
+    except RuntimeError as error:  # the library is missing
+        raise KernelError(str(error)) from error
     if status:
         raise KernelError(f"{function.__name__}: {status.name}")
     return results[0] if len(results) == 1 else results
