@@ -1,9 +1,10 @@
-"""How fast `say` turns an EPUB into an audiobook, killed half way and resumed. For Linux.
+"""How fast `say` turns an EPUB into an audiobook, and in how much memory. For Linux.
 
-python -m benchmarks.audiobook [--words 100000] [--host-only] [-o book.m4b] [options of say]
+python -m benchmarks.audiobook [--words 100000] [--kill] [--host-only] [-o FILE] [options of say]
 
 The stand-in does not know when to stop, so each segment is forced to its text's usual duration and
-is not retried. With --host-only a recording stands for every take, at once.
+is not retried. With --host-only a recording stands for every take, at once. With --kill the
+command is killed half way and run again, and both runs count.
 """
 
 import argparse
@@ -132,6 +133,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0], allow_abbrev=False)
     parser.add_argument("-o", "--output", default="book.m4b", help="kept if its path is absolute")
     parser.add_argument("--words", type=int, default=100_000)
+    parser.add_argument("--kill", action="store_true")
     parser.add_argument("--host-only", action="store_true")
     args, options = parser.parse_known_args()
     with TemporaryDirectory() as folder:
@@ -140,19 +142,20 @@ def main():
         command = [sys.executable, "-c", code, "--file", book, "-o", Path(folder, args.output)]
         command += ["--model", "mini" if args.host_only else "standin", "--loudness=-18"]
         command += ["--retries=0", "--json", *options]
-        killed, _ = run(command, folder, 50)
-        killed["takes_kept"] = len([*Path(folder).glob("takes/*.take")])
-        print(json.dumps(killed), file=sys.stderr)
-        resumed, made = run(command, folder, 101)
+        runs = []
+        for kill_at_percent in [50, 101] if args.kill else [101]:
+            timed, made = run(command, folder, kill_at_percent)
+            runs.append(timed | {"takes_kept": len([*Path(folder).glob("takes/*.take")])})
+            print(json.dumps(runs[-1]), file=sys.stderr)
     found = {
         "words": sum(len(segment["written"].split()) for segment in made["segments"]),
         "chapters": len(made.get("chapters", ())),
         "segments": len(made["segments"]),
         "audio_s": round(made["duration_s"]),
         "speech_s": round(sum(one["end_s"] - one["start_s"] for one in made["segments"])),
-        "killed": killed,
-        "resumed": resumed | {"takes_reused": made["reused_segments"]},
-        "book_x": round(made["duration_s"] / (killed["seconds"] + resumed["seconds"]), 1),
+        "runs": runs,
+        "takes_reused": made["reused_segments"],
+        "book_x": round(made["duration_s"] / sum(one["seconds"] for one in runs), 1),
     }
     print(json.dumps(found))
 
