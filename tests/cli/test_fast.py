@@ -19,9 +19,9 @@ TEXTS = [one["text"] for one in SENTENCES[:4]]
 def test_fast_solves_the_clip_once_in_five_steps_and_is_understood(engine, monkeypatch):
     solved, solve = [], Flow.solve
 
-    def watched(flow, batch, run, stride):
+    def watched(flow, batch, run, stride, *rest):
         solved.extend((stride, u.tokens.chunked, bool(u.keep), bool(u.pasts)) for u in batch)
-        return solve(flow, batch, run, stride)
+        return solve(flow, batch, run, stride, *rest)
 
     monkeypatch.setattr(Flow, "solve", watched)
     with Engine.load("mini", device="cpu", fast=True, warm_up=False) as fast:

@@ -136,9 +136,14 @@ class Flow:
         """For each utterance, the float32 mel [frames, bins] that follows its prompt and pasts."""
         return next(self.solve(batch, run, self.num_steps))
 
-    def solve(self, batch: Sequence[FlowInput], run: Runner, stride: int) -> Iterator[list[Tensor]]:
-        """The mels after every `stride` steps. `run` may do other work in between."""
-        means, mean_starts = self.encoder([utterance.tokens for utterance in batch], run)
+    def solve(
+        self, batch: Sequence[FlowInput], run: Runner, stride: int, max_rows: int = _BUCKETS[-1]
+    ) -> Iterator[list[Tensor]]:
+        """The mels after every `stride` steps. `run` may do other work in between.
+
+        `max_rows` bounds one call of the encoder, which reads the tokens of the pasts too.
+        """
+        means, mean_starts = self.encoder([utterance.tokens for utterance in batch], run, max_rows)
         members, skipped, end = [], [], 0
         for (ids, lookahead_tokens, chunked), _, _, pasts, _ in batch:
             skipped.append(sum(past.num_frames for past in pasts))

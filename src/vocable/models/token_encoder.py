@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn import functional as F
 
@@ -40,8 +41,15 @@ class TokenEncoder:
         self.look_ahead = flow.dense(f"{name}.conv1")
         self.look_back = flow.conv(f"{name}.conv2", causal=True)
 
-    def __call__(self, batch: Sequence[Tokens], run: Runner) -> tuple[Tensor, list[int]]:
+    def __call__(
+        self, batch: Sequence[Tokens], run: Runner, max_rows: int = _BUCKETS[-1]
+    ) -> tuple[Tensor, list[int]]:
         """Packed means [frames, mel bins], and the row at which each sequence starts."""
+        if (half := len(batch) // 2) and sum(len(one.ids) + self.gap for one in batch) > max_rows:
+            means, starts = self(batch[:half], run, max_rows)
+            means = means.clone()  # the next call may overwrite it
+            more, later = self(batch[half:], run, max_rows)
+            return torch.cat([means, more]), starts + [len(means) + start for start in later]
         members, frames, end = [], [], 0
         for ids, lookahead_tokens, chunked in batch:
             member = Member(

@@ -46,6 +46,7 @@ class Queue:
 class Source:
     def __init__(self, world):
         self._world, self.queue, self._live = world, Queue(world), set()
+        self.num_steps = 0
 
     @property
     def num_queued(self):
@@ -59,8 +60,9 @@ class Source:
                 self._live.add(job)
             if job in self._live:
                 batch.append(job)
-        self.queue.push(world.slowness * (0.0055 if world.renderer.num_queued else 0.0043), batch)
-        world.renderer.queue.hold_up(world.slowness * 0.0015)
+        self.queue.push(world.slowness * (0.0049 if world.renderer.num_queued else 0.0038), batch)
+        world.renderer.queue.hold_up(world.slowness * 0.0021)
+        self.num_steps += 4
 
     def collect(self):
         for batch, _ in self.queue.arrivals():
@@ -94,9 +96,13 @@ class TimedRenderer(Renderer):
         )
         self._world, self._num_slices = world, Counter()
         self._device_stream = self.queue = Queue(world)
-        self._prefixes.num_frames = lambda job: (
-            (len(job.features.tokens) - 3) // 25 * 50 if world.saved_voices else 0
-        )
+        self._states.num_frames = self._num_kept
+
+    def _num_kept(self, job):
+        if job.num_rendered and self._world.keeps_states:
+            return (len(job.features.tokens) + job.num_rendered) // 25 * 50
+        is_saved = job.playback and self._world.saved_voices
+        return (len(job.features.tokens) - 3) // 25 * 50 if is_saved else 0
 
     def submit(self, spans, sliced=False):
         cost = sum(self.cost(span.job, span.end) for span in spans)
@@ -152,8 +158,8 @@ class Caller:
 
 
 class World:
-    def __init__(self, slowness=1, seed=0, saved_voices=True):
-        self.saved_voices = saved_voices
+    def __init__(self, slowness=1, seed=0, saved_voices=True, keeps_states=True):
+        self.saved_voices, self.keeps_states = saved_voices, keeps_states
         self.now, self.slowness, self.random = 0.0, slowness, random.Random(seed)
         self.voice = SimpleNamespace(_key="")
         self.source, self.renderer = Source(self), TimedRenderer(self)

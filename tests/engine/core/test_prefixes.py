@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 import torch
 
@@ -10,6 +11,8 @@ from tests.engine.helpers import also_cosyvoice3_in_float32, is_exact, made_up_v
 from vocable.engine.core import arena, prefixes
 from vocable.engine.core.arena import Arena
 from vocable.models.flow import Flow
+from vocable.models.runner import Runner
+from vocable.models.token_encoder import Tokens
 
 CPU = torch.device("cpu")
 
@@ -90,6 +93,34 @@ def test_voices_that_do_not_fit_take_turns_in_compact_form(engine, voice, solved
     # The third had no compact form, and must not keep the others from being expanded.
     assert solved == [([], 50)] * 3 + [([50], None)] * 2
     assert compact < full
+
+
+def test_states_borrow_the_room_of_compact_prefixes(cpu_engine, voice, solved, monkeypatch):
+    monkeypatch.setattr(prefixes, "_UNCOMPRESSED_BYTES", 0)
+    monkeypatch.setattr(prefixes, "_COMPACT_SHARE", 1)
+    job = make_job(cpu_engine, made_up_voice(voice, "a", 20), tokens=9, streamed=True)
+    streamed_mel(new_renderer(cpu_engine), job, [5])
+    assert solved == [([], 50)]
+
+
+@also_cosyvoice3_in_float32
+def test_prompts_too_long_for_one_call_of_the_encoder_take_several(engine):
+    encoder, draw = engine._client.pipeline.networks.flow.encoder, np.random.default_rng(0)
+    batch, sizes = [Tokens(draw.integers(6561, size=n), 3, True) for n in (30, 9, 41, 20, 12)], []
+
+    class Watched(Runner):
+        def __call__(self, function, rows, *args):
+            sizes.append(rows.shape[1])
+            return function(rows, *args)
+
+    def means(max_rows):
+        with torch.inference_mode():
+            packed, starts = encoder(batch, Watched(), max_rows)
+        pairs = zip(starts, batch, strict=True)
+        return torch.cat([packed[start:][: 2 * (len(one.ids) - 3)] for start, one in pairs])
+
+    assert_same_mel(engine, means(50), means(1000))
+    assert sizes == [39, 41, 32, 112]
 
 
 def test_blocks_never_overlap_or_pass_the_limit_and_come_back(monkeypatch):

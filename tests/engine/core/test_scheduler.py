@@ -38,7 +38,15 @@ def test_64_streams_start_quickly_and_never_run_dry():
     world.run(8)
     assert num_dry(world) == 0
     assert first_audio_p90_s(world) < 0.5
-    assert sum(stream.audio_s for stream in world.streams) / 8 > 350
+    assert sum(stream.audio_s for stream in world.streams) / 8 > 520
+    assert world.source.num_steps / 8 < 500  # of the 800 that there is time for
+
+
+def test_streams_without_room_for_their_states_never_run_dry():
+    world = World(keeps_states=False)
+    world.keep_streaming(64)
+    world.run(4)
+    assert num_dry(world) == 0
 
 
 @pytest.mark.parametrize("num_callers", [1, 4, 64])

@@ -39,7 +39,7 @@ class PrefixCache:
         self._flow, self._layout = flow, flow.prefixes
         spare_bytes = max(0, max_bytes - _UNCOMPRESSED_BYTES)
         compact_bytes = int(_COMPACT_SHARE * spare_bytes) if self._layout.is_compressible else 0
-        self.arena = Arena(flow.device, max_bytes - compact_bytes)
+        self._arena = Arena(flow.device, max_bytes - compact_bytes)
         self._compact_arena = Arena(flow.device, compact_bytes)
         self._kept: VoiceCache[_Kept] = VoiceCache(_REMEMBERED_VOICES, _HOLD_S)
         self._requested: VoiceCache[bool] = VoiceCache(_REMEMBERED_VOICES)
@@ -79,9 +79,23 @@ class PrefixCache:
             self._kept.put(voice, _Kept(voice, prefix, job))
         return None, prefix
 
+    @property
+    def spare_bytes(self) -> int:
+        """All the memory that compact prefixes do not hold."""
+        held = sum(len(kept.compact.block) for kept in self._kept.values() if kept.compact)
+        return self._arena.limit.value + self._compact_arena.limit.value - held
+
     def spare(self, num_frames: int) -> Prefix | None:
-        """Room for other frames, if no voice need lose its prefix for that."""
-        return self._new(num_frames, self._demotions())
+        """Room for other frames for a moment, if no voice need lose its prefix for that."""
+        size = self._layout.num_bytes(num_frames)
+        for arena, evictions in (
+            (self._arena, ()),
+            (self._compact_arena, ()),
+            (self._arena, self._demotions()),
+        ):
+            if (block := arena.take(size, evictions)) is not None:
+                return self._layout.new(num_frames, block)
+        return None
 
     def settle(self, job: Job, finite: bool) -> None:
         kept = self._kept.get(job.segment.voice)
@@ -93,12 +107,12 @@ class PrefixCache:
     def shrink(self) -> bool:
         """Drop them all, and keep fewer from now on. False if none could be kept anyway."""
         self._kept.clear()
-        return self.arena.shrink() | self._compact_arena.shrink()
+        return self._arena.shrink() | self._compact_arena.shrink()
 
     def _new(
         self, num_frames: int, evictions: Iterator[None], compact: bool = False
     ) -> Prefix | None:
-        arena = self._compact_arena if compact else self.arena
+        arena = self._compact_arena if compact else self._arena
         block = arena.take(self._layout.num_bytes(num_frames, compact), evictions)
         return None if block is None else self._layout.new(num_frames, block, compact)
 

@@ -124,12 +124,8 @@ class Renderer:
 
     def cost(self, job: Job, end: int) -> int:
         frames = (len(job.voice_features.tokens) + end) * FRAMES_PER_TOKEN + self._flow.context_rows
-        is_last = job.has_all_tokens and end == len(job.tokens)
-        if self._takes_chunks(job, is_last):  # the encoder still reads it all, in rows of tokens
-            frames = max(
-                frames - self._states.num_frames(job),
-                frames // FRAMES_PER_TOKEN + self.lookahead_tokens,
-            )
+        if self._takes_chunks(job, is_last=job.has_all_tokens and end == len(job.tokens)):
+            frames -= self._states.num_frames(job)
         added = end * FRAMES_PER_TOKEN * max(0, 1 / job.segment.speed - 1)
         return frames + int(_VOCODER_SHARE * added)
 
@@ -194,7 +190,8 @@ class Renderer:
         if voiced:
             utterances = [self._utterance(span) for span in voiced]
             stride = 1 if sliced else self._flow.num_steps
-            for mels in self._flow.solve(utterances, self._run, stride):  # noqa: B007
+            solving = self._flow.solve(utterances, self._run, stride, self._max_frames.value)
+            for mels in solving:  # noqa: B007
                 if sliced:
                     yield no_samples, []
         excerpts, lengths, progress = [], dict.fromkeys(spans, 0), {}

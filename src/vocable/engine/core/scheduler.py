@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from vocable.engine.core.interfaces import SpanRenderer, TokenDecoder
+from vocable.engine.core.pace import DecodingPace
 from vocable.engine.core.streams import StreamPlanner
 from vocable.engine.job import Job, JobState, Piece, Span
 from vocable.errors import VocableError
@@ -38,7 +39,7 @@ class Scheduler:
     def __init__(self, decoder: TokenDecoder, renderer: SpanRenderer) -> None:
         self._decoder, self._renderer = decoder, renderer
         self.jobs: dict[Job, None] = {}  # in order of arrival
-        self._streams = StreamPlanner(renderer)
+        self._streams, self._decoding = StreamPlanner(renderer), DecodingPace()
         self._rendering: set[Job] = set()
         # Thousands may wait, so they are measured again only when a render may have moved a prefix.
         self._whole: dict[Job, _Candidate] = {}
@@ -70,13 +71,15 @@ class Scheduler:
 
     def collect(self, now: float) -> bool:
         """Take in finished work. Returns whether there was any."""
-        progressed = False
+        progressed, num_steps = False, 0
         for job, tokens, ended in self._decoder.collect():
             progressed = True
             if isinstance(tokens, VocableError):
                 self._fail(job, tokens, now)
             else:
                 self._extend(job, tokens, ended)
+                num_steps = max(num_steps, len(tokens))
+        self._decoding.record(num_steps, self._decoder.num_queued > 0, now)
         for span, samples in self._renderer.collect():
             progressed = True
             self._whole.clear()
@@ -124,7 +127,7 @@ class Scheduler:
         is_slice_due = bool(self._long) and now >= self._next_slice_at
         idle = [] if self._renderer.num_queued else [j for j in streams if j not in self._rendering]
         spans = self._streams.spans(idle, held_back, self._capacity(_STREAMS_RENDER_S), now)
-        backlog = self._render(spans, whole, streaming, may_submit=not is_slice_due)
+        backlog = self._render(spans, whole, streaming, now, may_submit=not is_slice_due)
 
         decoding = [job for job in streams if not job.has_all_tokens]
         background = [job for job in whole if not job.has_all_tokens]
@@ -135,8 +138,10 @@ class Scheduler:
             while background and background[-1].num_ahead and background[-1].rank >= next_up:
                 background.pop()
         decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
-        if decoding and self._decoder.num_queued < 2:
+        is_paused = self._renderer.num_queued and now < self._decoding.resumes_at
+        if decoding and self._decoder.num_queued < 2 and not is_paused:
             self._decoder.advance(decoding, gently=streaming)
+            self._decoding.record(0, self._decoder.num_queued > 0, now)
         if self._long and not self._renderer.num_queued and (is_slice_due or not decoding):
             self._long.rotate(-1)
             self._sliced_at = now
@@ -148,7 +153,7 @@ class Scheduler:
         )
 
     def _render(
-        self, streamed: list[Span], whole: list[Job], streaming: bool, may_submit: bool
+        self, streamed: list[Span], whole: list[Job], streaming: bool, now: float, may_submit: bool
     ) -> int:
         """Submit the most urgent spans that fit in one render. Returns the frames left waiting."""
         batch: list[Span] = []
@@ -182,6 +187,8 @@ class Scheduler:
         if self._renderer.submit(batch):
             for span in batch:
                 self._begin(span)
+            if streamed and (frames_per_s := self._renderer.pace.frames_per_s):
+                self._decoding.pause(used / frames_per_s, now)
             left_out = ready and ready[0] not in self._rendering
             self._passed_over = self._passed_over + 1 if left_out else 0
         return backlog

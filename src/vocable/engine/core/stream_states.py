@@ -7,7 +7,7 @@ from vocable.engine.job import Job, Span
 from vocable.models.flow import Flow
 from vocable.models.prefix import Prefix, join
 
-_SHARE = 0.5  # of the prefixes' memory, the most that streams take
+_SHARE = 0.5  # of the prefixes' spare memory, the most that streams take
 
 
 class _State(NamedTuple):
@@ -65,6 +65,4 @@ class StreamStates:
 
     def _has_room(self, num_frames: int) -> bool:
         num_frames += sum(state.end - state.start for state in self._states.values())
-        return (
-            self._flow.prefixes.num_bytes(num_frames) <= _SHARE * self._prefixes.arena.limit.value
-        )
+        return self._flow.prefixes.num_bytes(num_frames) <= _SHARE * self._prefixes.spare_bytes

@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from vocable.engine.core.interfaces import SpanRenderer
 from vocable.engine.job import Job, Span
 
-_URGENT_S = 0.3  # a listener with less slack gets whatever can be rendered
+_URGENT_S = 0.35  # over two renders; a listener with less slack gets whatever can be rendered
 _LOW_SLACK_S = 1.0  # the next render for one with less is reserved before a newcomer is admitted
 _MAX_RESERVED_S = 0.22  # of rendering
 _SLOW_S = 0.1  # a device is slow if its quickest render takes longer
 _SAFE_TOKENS = 75  # under load, a listener gets this many at first, and then waits
+_MOST_UNRENDERED_TOKENS = 500  # more would make a span too slow for a listener who is running out
 
 
 class StreamPlanner:
@@ -24,8 +25,10 @@ class StreamPlanner:
 
     def need_whole_device(self, streams: list[Job], now: float) -> bool:
         """Whether one render for anybody else could outlast a listener's slack."""
-        return self._renderer.pace.latency_s > _SLOW_S and any(
-            job.playback and job.playback.started and job.playback.slack_s(job, now) < _LOW_SLACK_S
+        latency_s = self._renderer.pace.latency_s
+        least_s = _LOW_SLACK_S + 3 * latency_s  # the listener's own render must follow it
+        return latency_s > _SLOW_S and any(
+            job.playback and job.playback.started and job.playback.slack_s(job, now) < least_s
             for job in streams
         )
 
@@ -101,8 +104,9 @@ class StreamPlanner:
                 return Span(job, 0, end, last=False)
         if job.has_all_tokens:
             return Span(job, start, len(job.tokens), last=True)
-        if playback.started and playback.slack_s(job, now) < max(_URGENT_S, 4 * latency_s):
-            # Each span computes the earlier ones again, so spans must grow.
+        is_urgent = playback.slack_s(job, now) < max(_URGENT_S, 4 * latency_s)
+        if playback.started and (is_urgent or usable - start > _MOST_UNRENDERED_TOKENS):
+            # A span without room for its state computes the earlier ones again, so spans must grow.
             end = self._renderer.boundary(job, usable)
             if end >= max(start + start // 2, self._renderer.first_end(job)):
                 return Span(job, start, end, last=False)
