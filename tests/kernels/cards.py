@@ -16,6 +16,7 @@ from tests.kernels.operands import dense
 from vocable.kernels.decoding import Slots, Watch
 from vocable.kernels.dense import Branch, Norm
 from vocable.kernels.packing import Member, Packing, Site
+from vocable.kernels.spectrum import Spectrum
 
 
 class Target(NamedTuple):
@@ -56,6 +57,10 @@ def call_operations(fused):
     sums, alpha, live = torch.empty(MANY, 256), torch.empty(256), index(MANY).bool()
     fused.snake_conv(half(MANY, 256), dense(CPU, 256, 256, 11, left=5), alpha, live, sums)
     fused.snake(sums, alpha, live, torch.float16)
+    spectrum = Spectrum(16, 4, CPU)
+    fused.mix_sines(torch.empty(64, 3, 9), torch.empty(9), torch.empty(480))
+    fused.analyse(torch.empty(64, 480), spectrum, live, live, torch.float16)
+    fused.synthesise(torch.empty(MANY, 18), spectrum, live)
 
     qkv, packing = half(2048, 1536), Packing.build([Member(0, 64)], 1, CPU)
     site = Site(index(1), 0, 56, 1024)

@@ -13,6 +13,7 @@ KERNELS = {
     *("_linear", "_normalise", "_activate", "_attention", "_carry_context"),
     *("_rotate_and_store", "_paged_attention", "_sample", "_refine"),
     *("_grouped_conv", "_modulate", "_rotate_first_head"),
+    *("_mix_sines", "_analyse", "_synthesise"),
 }
 
 

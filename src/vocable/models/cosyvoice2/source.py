@@ -36,10 +36,7 @@ class SineSource(Source):
         return normal(seeds[:, None], frames[:, None], samples) * self.noise_gain
 
     def __call__(self, oscillators: Tensor, noise: Tensor) -> Tensor:
-        phase, before, after, voiced = oscillators[..., None].unbind(1)
-        rise = torch.where(self.from_centre < 0, before, after)
-        sines = torch.addcmul(phase, rise, self.from_centre).mul_(2 * torch.pi).sin_()
-        tone = sines.mul_(self.mix[:, None]).sum(1) * self.amplitude + noise * self.voiced_noise
-        return (
-            torch.where(voiced[:, 0] > 0, tone, noise * (self.amplitude / 3)) + self.bias
-        ).tanh()
+        sines = self.ops.mix_sines(oscillators[:, :3], self.mix, self.from_centre)
+        tone = sines * self.amplitude + noise * self.voiced_noise
+        voiced = oscillators[:, 3, :1] > 0
+        return (torch.where(voiced, tone, noise * (self.amplitude / 3)) + self.bias).tanh()

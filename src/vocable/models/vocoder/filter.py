@@ -9,12 +9,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from vocable.kernels.dense import Dense, Residuals, Unit
+from vocable.kernels.spectrum import Spectrum
 from vocable.models.checkpoint.weights import VocoderWeights
 from vocable.models.constants import FRAME_SAMPLES
 from vocable.models.layers import Scope
-from vocable.models.vocoder.spectrum import Spectrum
 
-_MAX_MAGNITUDE = 100.0
 _LAST_SLOPE = 0.01
 
 
@@ -80,6 +79,12 @@ def _reach(residuals: Residuals) -> int:
     return max(sum(u.first.left + u.second.left for u in block) for block in residuals.blocks)
 
 
+def _reflect(summed: Tensor, excited: Tensor, live_frames: Tensor) -> None:
+    """Make the upsampled part of each sequence's extra first row reflect that of its third."""
+    reflected = summed[1:, 1] - excited[1:, 1] + excited[:-1, -1]
+    summed[:-1, -1] = torch.where(live_frames[:-1, None], summed[:-1, -1], reflected)
+
+
 class HiftFilter:
     """Upsampling stages, then an inverse Fourier transform. Lengths are in mel frames."""
 
@@ -126,20 +131,16 @@ class HiftFilter:
         ops, last = self.ops, self.stages[-1]
         lives = [live_frames[:, None].repeat(1, stage.rate).flatten() for stage in self.stages]
         lives[-1] = lives[-1] | lives[-1].roll(-1)
-        spectrum = self.spectrum.analyse(source, live_frames, lives[-1]).to(self.dtype)
+        spectrum = ops.analyse(source, self.spectrum, live_frames, lives[-1], self.dtype)
         x = ops.linear(mel.to(self.dtype), self.pre, wide=True)
         x = ops.blend([x], self.slope, live_frames, self.dtype)
         for stage, live in zip(self.stages, lives, strict=True):
-            x = ops.linear(x, stage.upsample, wide=True).view(len(live), -1)
-            if stage is last:  # its extra first row reflects the third
-                frames = x.view(len(mel), stage.rate, -1)
-                frames[:-1, -1] = torch.where(
-                    live_frames[:-1, None], frames[:-1, -1], frames[1:, 1]
-                )
             excited = ops.linear(spectrum.view(len(live), -1), stage.take_source, wide=True)
-            x += ops.residual_blocks(excited, stage.of_source, live)[0]
-            slope = _LAST_SLOPE if stage is last else self.slope
-            x = ops.blend(ops.residual_blocks(x, stage.mixed, live), slope, live, self.dtype)
-        level, angle = ops.linear(x, self.post, wide=True).chunk(2, dim=1)
-        samples = self.spectrum.synthesise(level.exp().clamp(max=_MAX_MAGNITUDE), angle.sin(), live)
+            (excited,) = ops.residual_blocks(excited, stage.of_source, live)
+            x = ops.linear(x, stage.upsample, residual=excited.view(len(x), -1), wide=True)
+            if stage is last:
+                _reflect(*(y.view(len(mel), stage.rate, -1) for y in (x, excited)), live_frames)
+            blocks = ops.residual_blocks(x.view_as(excited), stage.mixed, live)
+            x = ops.blend(blocks, _LAST_SLOPE if stage is last else self.slope, live, self.dtype)
+        samples = ops.synthesise(ops.linear(x, self.post, wide=True), self.spectrum, live)
         return samples.clamp_(-self.limit, self.limit).view(len(mel), FRAME_SAMPLES)
