@@ -1,5 +1,7 @@
 import importlib
-from functools import cache
+import re
+from functools import cache, partial
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,20 +12,25 @@ from vocable.kernels.backbone import Backbone, Layer
 from vocable.kernels.decoding import PAGE_TOKENS, Watch
 from vocable.models.lm import rotary_table
 
-pytestmark = pytest.mark.gpu
-
 CUDA, WIDTH, HIDDEN, CELL, NUM_LAYERS = torch.device("cuda"), 896, 4864, 256, 3
 # In each layer and group: the watched heads' bits, and their channel.
 WATCHED = [[[0b1000001, 2], [0, 0]], [[0, 0], [0, 0]], [[0b10, 0], [0b100, 1]]]
 
 
 @pytest.fixture
-def step():
-    """Hopper's kernel alone: nothing stands in for it."""
+def decode(fused):
+    pytest.importorskip("cuda.bindings", reason="needs NVIDIA's bindings")
+    return importlib.import_module("vocable.kernels.hopper.decode")
+
+
+@pytest.fixture(params=[pytest.param("cuda", marks=pytest.mark.gpu)])
+def step(decode, fused):
+    """It fails a test in which Hopper's kernel did not run, or gave way."""
     if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("needs a Hopper card")
-    decode = importlib.import_module("vocable.kernels.hopper.decode")
-    return lambda *args: decode.run(decode.choose(plain, *args), plain, *args)
+        pytest.skip("needs a Hopper GPU")
+    ops = importlib.import_module("vocable.kernels.hopper").OnHopper(fused)
+    yield partial(ops.decode_layers, ops)
+    assert set(ops.verdicts.values()) == {True}
 
 
 @cache
@@ -54,6 +61,17 @@ def operands(positions, dtype=torch.bfloat16):
 def in_float32(x, model, positions, pages, cache):
     layers = [Layer(*map(widened, layer)) for layer in model.layers]
     return x.float(), Backbone(layers, model.rotary), positions, pages, cache.float()
+
+
+def test_it_compiles_without_spills_for_few_rows_of_the_released_shape(decode):
+    def choose(rows=8, hidden=HIDDEN, dtype=torch.bfloat16):
+        layer = SimpleNamespace(down=SimpleNamespace(weight=torch.empty(WIDTH, 1, hidden)))
+        x, model = torch.empty(rows, WIDTH, dtype=dtype), Backbone([layer], torch.empty(1, 64))
+        return decode.choose(plain, x, model, None, None, torch.empty(1, 1, CELL))
+
+    assert [choose(rows=9), choose(hidden=1024), choose(dtype=torch.float32)] == [None] * 3
+    assert choose(rows=1) == choose()
+    assert re.findall(r"(\d+) bytes spill", decode.runtime.build(choose()).report) == ["0", "0"]
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -6,7 +6,9 @@
 
 #include "common.cuh"
 #include "decode_step.cuh"
+#include "decode_ring.cuh"
 #include "decode_products.cuh"
+#include "decode_softmax.cuh"
 #include "decode_attention.cuh"
 
 extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) decode(
@@ -26,7 +28,8 @@ extern "C" __global__ void __launch_bounds__(32 * WARPS, 1) decode(
   if (watched) {
     i64 slot = slots[row];
     trace += (slot * steps + position % steps) * channels * text_tokens;
-    watch = {watched + 2 * kv_head, trace, text_tokens, int(texts[2 * slot]), int(texts[2 * slot + 1])};
+    int first = texts[2 * slot], length = texts[2 * slot + 1];
+    watch = {watched + 2 * kv_head, trace, text_tokens, first, length};
   }
   run_attention(step, sequence, watch, rotary + position * HEAD);
 }

@@ -60,8 +60,10 @@ INLINE uint4 poll_words(const void* from) {
   return x;
 }
 
+// The pause leaves the L2 cache to the writers.
 INLINE void count_poll(int& polls) {
   if (++polls == MAX_POLLS) __trap();
+  if (polls > 1) __nanosleep(100);
 }
 
 // A warp's product y [16, 8] += a [16, 16] b [8, 16]'. A quad is four neighbouring lanes. Quad q
