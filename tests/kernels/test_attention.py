@@ -12,7 +12,7 @@ from tests.kernels.members import (
 )
 from tests.kernels.operands import assert_rows_close, everywhere, lm_dtype, on_gpu, widened
 from vocable.kernels import plain
-from vocable.kernels.packing import FULL, Site
+from vocable.kernels.packing import FULL, Memory, Packing, Site
 
 MANY = 1100  # rows, which is past the threshold where kernels change
 
@@ -72,6 +72,16 @@ def test_chunks_with_memory(fused, device, heads, size, rows, longest):
     members, qkv = lay_out(device, specs, heads[0] * size + kv_width, rows)
     site = Site(torch.ones(1, dtype=torch.int64, device=device), 1, SITES, kv_width)
     check(fused, qkv, members, heads, site)
+
+
+def test_a_past_whose_steps_share_one_place(fused, device):
+    keys_values, tails = memory(device, 50, 128)
+    past = Memory(keys_values[1].expand_as(keys_values), tails)
+    members, qkv = lay_out(device, [(70, 50, (past,))], 192)
+    site = Site(torch.full((1,), 2, device=device), 1, SITES, 128)
+    packing = Packing.build(members, 2, device, step=2)
+    found, wanted = (ops.attention(qkv, packing, 2, 2, site=site)[2:72] for ops in (fused, plain))
+    assert_rows_close(found, wanted.float())
 
 
 @pytest.mark.parametrize(

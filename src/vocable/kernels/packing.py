@@ -1,5 +1,6 @@
 """Sequences laid end to end in one [rows, channels] tensor."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -24,6 +25,12 @@ class Memory(NamedTuple):
     @property
     def num_frames(self) -> int:
         return self.keys_values.shape[2]
+
+    def addresses(self, step: int) -> tuple[int, int]:
+        """Kernels take the steps to lie end to end. If they share one place, `step` finds it."""
+        values = self.keys_values
+        skipped = step * (math.prod(values.shape[1:]) - values.stride(0)) * values.itemsize
+        return values.data_ptr() - skipped, self.tails.data_ptr()
 
 
 class Site(NamedTuple):
@@ -73,20 +80,22 @@ class Packing:
     table: Tensor  # [blocks, TABLE_WIDTH], int64
 
     @classmethod
-    def build(cls, members: Sequence[Member], num_blocks: int, device: torch.device) -> "Packing":
+    def build(
+        cls, members: Sequence[Member], num_blocks: int, device: torch.device, step: int = 0
+    ) -> "Packing":
         ordered = sorted(members, key=lambda m: -m.length)  # slow programs start first
         entries = np.zeros((len(members), TABLE_WIDTH), np.int64)
         for entry, (start, length, chunk, pasts, keep) in zip(entries, ordered, strict=True):
             entry[: Column.PAST] = start, length, 0, chunk
             entry[Column.RECIPROCAL] = (1 << 31) // chunk + 1
-            past, later_past = (*pasts, *[None] * (2 - len(pasts)))
+            past, later_past = (*pasts, None, None)[:2]
             for at, memory in (
                 (Column.PAST, past),
                 (Column.LATER_PAST, later_past),
                 (Column.KEEP, keep),
             ):
                 if memory:
-                    entry[at : at + 3] = memory.num_frames, *(t.data_ptr() for t in memory)
+                    entry[at : at + 3] = memory.num_frames, *memory.addresses(step)
         counts = np.array([count_blocks(member.length) for member in ordered], np.int64)
         firsts = QUERY_BLOCK * (np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts))
         table = np.zeros((num_blocks, TABLE_WIDTH), np.int64)

@@ -187,18 +187,27 @@ class Flow:
         is_tabulated = all(
             m.chunk == FULL and _opening_row(m.length) < len(self._opening) for m in members
         )
-        for first in range(0, self.num_steps, stride):
+        hop = stride
+        if unfolded := {past for utterance in batch for past in utterance.pasts if past.source}:
+            second = Packing.build(branches, 2 * size.blocks, self.device, step=1)
+            hop, moves = 1, second.table - packing.table
+        for first in range(0, self.num_steps, hop):
             if first:
                 run.fit(self.buckets, end, num_blocks)
-            step, times = torch.full((1,), first, device=self.device), stride
+            step, times = torch.full((1,), first, device=self.device), hop
+            for past in unfolded:
+                self.prefixes.expand(past, first)
             if is_tabulated and not first:
-                inputs[0, :, 0], times = mel, stride - 1
+                inputs[0, :, 0], times = mel, hop - 1
                 half = Packing.build(members, size.blocks, self.device)
                 guided = run(self._velocity, inputs[0], step, half)
                 self._advance(mel, guided, self._opening[opening_rows].float(), step)
             if times:
                 mel = run(self._step, mel, inputs, step, packing, times=times).clone()
-            yield [mel[rows] for rows in results]
+            if unfolded:
+                packing.table.add_(moves)
+            if (first + hop) % stride == 0:
+                yield [mel[rows] for rows in results]
 
     def _velocity(self, inputs: Tensor, step: Tensor, packing: Packing) -> Tensor:
         return self.estimator(inputs.flatten(1), step, packing)

@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,12 +15,14 @@ from vocable.models.layers import Placement
 Shapes = tuple[tuple[int, ...], tuple[int, ...]]  # of a `Memory`'s tensors
 
 
-class Prefix(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Prefix:
     """The estimator's state after whole chunks: a voice's, or those that follow in a stream."""
 
     guided: Memory
     unguided: Memory
     block: Tensor  # the bytes that both lie in
+    source: "Prefix | None" = None  # compact; this then holds one step at a time: see `expand`
 
     @property
     def branches(self) -> tuple[Memory, Memory]:
@@ -67,10 +69,31 @@ class PrefixLayout:
         return Prefix(Memory(keys_values[0], tails[0]), Memory(keys_values[1], tails[1]), block)
 
     def compress(self, full: Prefix, out: Prefix) -> None:
-        _project(full, self._bases[0], out)
+        for source, target in zip(full.branches, out.branches, strict=True):
+            # One product for all steps would first copy the basis for each.
+            for step, result in zip(source.keys_values, target.keys_values, strict=True):
+                torch.bmm(step, self._bases[0], out=result)
+            target.tails.copy_(source.tails)
 
-    def expand(self, compact: Prefix, out: Prefix) -> None:
-        _project(compact, self._bases[1], out)
+    def step_bytes(self, num_frames: int) -> int:
+        return 2 * math.prod(self._shapes(num_frames)[0][1:]) * self._placement.dtype.itemsize
+
+    def unfolded(self, compact: Prefix, block: Tensor) -> Prefix:
+        """A compact prefix for the flow to read, whose steps all share a block of `step_bytes`."""
+        shape = self._shapes(compact.num_frames)[0]
+        values = block[: self.step_bytes(compact.num_frames)].view(self._placement.dtype)
+        first, second = values.view(2, 1, *shape[1:]).expand(2, *shape)
+        guided, unguided = (
+            Memory(first, compact.guided.tails),
+            Memory(second, compact.unguided.tails),
+        )
+        return Prefix(guided, unguided, block, compact)
+
+    def expand(self, prefix: Prefix, step: int) -> None:
+        """Put that step in an `unfolded` prefix."""
+        assert prefix.source
+        for source, target in zip(prefix.source.branches, prefix.branches, strict=True):
+            torch.bmm(source.keys_values[step], self._bases[1], out=target.keys_values[step])
 
     def _of(self, num_frames: int, compact: bool) -> Shapes:
         keys_values, tails = self._shapes(num_frames)
@@ -95,11 +118,3 @@ class PrefixLayout:
         inverse = torch.linalg.solve_triangular(torch.linalg.cholesky(gram), identity, upper=False)
         basis, dtype = image @ inverse.mT.to(image.device), self._placement.dtype
         return (basis / lengths).to(dtype), (basis * lengths).to(dtype).mT
-
-
-def _project(prefix: Prefix, matrices: Tensor, out: Prefix) -> None:
-    for source, target in zip(prefix.branches, out.branches, strict=True):
-        # One product for all steps would first copy the matrices for each.
-        for step, result in zip(source.keys_values, target.keys_values, strict=True):
-            torch.bmm(step, matrices, out=result)
-        target.tails.copy_(source.tails)

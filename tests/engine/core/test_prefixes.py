@@ -8,8 +8,10 @@ import torch
 
 from tests.engine.core.test_renderer import new_renderer, render
 from tests.engine.helpers import also_cosyvoice3_in_float32, is_exact, made_up_voice, make_job
+from tests.parity.test_flow import random_utterance
 from vocable.engine.core import arena, prefixes
 from vocable.engine.core.arena import Arena
+from vocable.kernels.packing import Column
 from vocable.models.flow import Flow
 from vocable.models.runner import Runner
 from vocable.models.token_encoder import Tokens
@@ -83,16 +85,37 @@ def test_voices_that_do_not_fit_take_turns_in_compact_form(engine, voice, solved
     monkeypatch.setattr(prefixes, "_COMPACT_SHARE", 1)
     renderer = new_renderer(engine, prefix_bytes=full + 2 * compact)
 
-    def mel(name):
-        job = make_job(engine, made_up_voice(voice, name, 30, name=name), tokens=9, streamed=True)
-        return streamed_mel(renderer, job, [5])
+    def mels(names):
+        speakers = [made_up_voice(voice, name, 30, name=name) for name in names]
+        jobs = [make_job(engine, speaker, tokens=9, streamed=True) for speaker in speakers]
+        render(renderer, *jobs, end=5)
+        return [renderer._progress[job].mel for job in jobs]
 
-    first = {name: mel(name) for name in "abc"}
-    for name in "ab":
-        assert_same_mel(engine, mel(name), first[name])
-    # The third had no compact form, and must not keep the others from being expanded.
-    assert solved == [([], 50)] * 3 + [([50], None)] * 2
+    a, b, _ = (mels(name)[0] for name in "abc")
+    assert_same_mel(engine, mels("aba"), [a, b, a])
+    # The third has no room for a compact form, and must not keep the others from being expanded.
+    assert solved == [([], 50)] * 3 + [([50], None)] * 3
     assert compact < full
+
+
+def test_each_steps_table_leads_kernels_to_the_unfolded_prefix(cpu_engine):
+    flow, found = cpu_engine._client.pipeline.networks.flow, []
+    compact = flow.prefixes.new(50, compact=True)
+    past = flow.prefixes.unfolded(compact, flow.prefixes.new(50).block)
+
+    class Watched(Runner):
+        def __call__(self, function, *args, times=1):
+            if function != flow._step:
+                return function(*args)
+            mel, _, step, packing = args
+            step_bytes = past.guided.keys_values[0].nbytes
+            found.append((packing.table[:, Column.PAST + 1] + step * step_bytes).tolist())
+            return mel
+
+    utterance = random_utterance(np.random.default_rng(0), 30, 4, chunked=True)
+    with torch.inference_mode():
+        flow([utterance._replace(pasts=(past,))], Watched())
+    assert found == [[memory.keys_values.data_ptr() for memory in past.branches]] * flow.num_steps
 
 
 def test_states_borrow_the_room_of_compact_prefixes(cpu_engine, voice, solved, monkeypatch):

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from vocable.engine.core.limit import AdaptiveLimit
 
-_SLAB_BYTES = 4 << 30
+_SLAB_BYTES = 4 << 30  # slabs double up to this
 _ALIGNMENT = 512
 
 
@@ -65,7 +65,9 @@ class Arena:
         room = self.limit.value - self.size
         if size <= room:
             with suppress(torch.OutOfMemoryError):
-                num_bytes = min(room, max(size, _SLAB_BYTES))
+                num_bytes = max(size, min(self.size, _SLAB_BYTES))
+                if room - num_bytes < _SLAB_BYTES:  # scraps of slabs would hold no large block
+                    num_bytes = room
                 data = torch.empty(num_bytes, dtype=torch.uint8, device=self._device)
                 self._slabs.append(_Slab(data, weakref.WeakValueDictionary()))
                 return self._slabs[-1], 0

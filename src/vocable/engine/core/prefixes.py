@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
+from weakref import WeakValueDictionary
 
 from vocable.engine.core.arena import Arena
 from vocable.engine.core.voice_cache import VoiceCache
@@ -12,19 +13,19 @@ from vocable.models.prefix import Prefix
 from vocable.voices.voice import Voice
 
 _HOLD_S = 30.0
-# A render needs all its voices' prefixes expanded, so only memory beyond this holds compact ones.
-_UNCOMPRESSED_BYTES, _COMPACT_SHARE = 12 << 30, 0.75
+# Prefixes are filled in full, several in one render. Only memory beyond that holds compact ones.
+_UNCOMPRESSED_BYTES, _COMPACT_SHARE = 8 << 30, 0.9
 _REMEMBERED_VOICES = 1024
 
 
 @dataclass
 class _Kept:
-    """A cached prefix, in either form or both."""
+    """A cached prefix."""
 
     voice: Voice
-    prefix: Prefix | None
+    prefix: Prefix
     filling: Job | None  # the job whose render fills it, until that has proved finite
-    compact: Prefix | None = None
+    is_compact: bool = False
 
 
 class PrefixCache:
@@ -32,7 +33,7 @@ class PrefixCache:
 
     A prefix is filled as a by-product: of a named voice's first stream or whole segment, or
     another's second. One that must make way is compressed, if the family and the memory allow
-    that, and expanded when its voice is next heard.
+    that. Each render in its voice then expands it, a step at a time.
     """
 
     def __init__(self, flow: Flow, max_bytes: int) -> None:
@@ -43,13 +44,14 @@ class PrefixCache:
         self._compact_arena = Arena(flow.device, compact_bytes)
         self._kept: VoiceCache[_Kept] = VoiceCache(_REMEMBERED_VOICES, _HOLD_S)
         self._requested: VoiceCache[bool] = VoiceCache(_REMEMBERED_VOICES)
+        self._in_use: WeakValueDictionary[Prefix, Prefix] = WeakValueDictionary()  # by their source
 
     def warm_up(self) -> None:
         if self._compact_arena.limit.value:
             num_frames = self._flow.chunk_frames
             full, compact = self._layout.new(num_frames), self._layout.new(num_frames, compact=True)
             self._layout.compress(full, compact)
-            self._layout.expand(compact, full)
+            self._layout.expand(self._layout.unfolded(compact, full.block), 0)
 
     def num_frames(self, job: Job) -> int:
         """The frames that a chunked span of this job need not compute."""
@@ -63,11 +65,8 @@ class PrefixCache:
         voice = job.segment.voice
         num_frames = self._flow.prefix_frames(len(job.voice_features.tokens))
         if kept := self._kept.get(voice):
-            if kept.compact and not kept.prefix:
-                # Any other makes way, or prefixes with no compact form could take all the room.
-                kept.prefix = self._new(num_frames, self._demotions(may_lose=True))
-                if kept.prefix:
-                    self._layout.expand(kept.compact, kept.prefix)
+            if kept.is_compact:
+                return self._unfolded(kept), None
             return None if kept.filling else kept.prefix, None
         if not is_first_span:
             return None, None
@@ -75,25 +74,25 @@ class PrefixCache:
         self._requested.put(voice, True)
         if not (worthwhile and num_frames):
             return None, None
-        if prefix := self._new(num_frames, chain(self._demotions(), self._evictions(voice))):
-            self._kept.put(voice, _Kept(voice, prefix, job))
+        evictions = chain(self._demotions(), self._evictions(voice))
+        if (block := self._arena.take(self._layout.num_bytes(num_frames), evictions)) is None:
+            return None, None
+        prefix = self._layout.new(num_frames, block)
+        self._kept.put(voice, _Kept(voice, prefix, job))
         return None, prefix
 
     @property
     def spare_bytes(self) -> int:
         """All the memory that compact prefixes do not hold."""
-        held = sum(len(kept.compact.block) for kept in self._kept.values() if kept.compact)
+        held = sum(len(kept.prefix.block) for kept in self._kept.values() if kept.is_compact)
         return self._arena.limit.value + self._compact_arena.limit.value - held
 
     def spare(self, num_frames: int) -> Prefix | None:
-        """Room for other frames for a moment, if no voice need lose its prefix for that."""
+        """Room for other frames for a moment, if there is any."""
         size = self._layout.num_bytes(num_frames)
-        for arena, evictions in (
-            (self._arena, ()),
-            (self._compact_arena, ()),
-            (self._arena, self._demotions()),
-        ):
-            if (block := arena.take(size, evictions)) is not None:
+        # Among full prefixes, these small blocks would break up the gaps that a new one needs.
+        for arena in self._compact_arena, self._arena:
+            if (block := arena.take(size)) is not None:
                 return self._layout.new(num_frames, block)
         return None
 
@@ -109,34 +108,40 @@ class PrefixCache:
         self._kept.clear()
         return self._arena.shrink() | self._compact_arena.shrink()
 
-    def _new(
-        self, num_frames: int, evictions: Iterator[None], compact: bool = False
-    ) -> Prefix | None:
-        arena = self._compact_arena if compact else self._arena
-        block = arena.take(self._layout.num_bytes(num_frames, compact), evictions)
-        return None if block is None else self._layout.new(num_frames, block, compact)
+    def _unfolded(self, kept: _Kept) -> Prefix | None:
+        if prefix := self._in_use.get(compact := kept.prefix):
+            return prefix
+        size = self._layout.step_bytes(compact.num_frames)
+        if (block := self._compact_arena.take(size)) is None:
+            # One full prefix is a small loss, where no compact one could be read without this.
+            block = self._arena.take(size, self._demotions(may_lose=kept.voice.name is not None))
+        if block is not None:
+            prefix = self._in_use[compact] = self._layout.unfolded(compact, block)
+        return prefix
 
     def _demotions(self, may_lose: bool = False) -> Iterator[None]:
-        """Leave one prefix after another in its compact form alone."""
+        """Compress one prefix after another."""
         for kept in self._kept.values():
-            if not kept.prefix or kept.filling:
+            if kept.is_compact or kept.filling:
                 continue
-            if not kept.compact:
-                evictions = self._evictions(kept.voice, compact=True)
-                kept.compact = self._new(kept.prefix.num_frames, evictions, compact=True)
-                if kept.compact:
-                    self._layout.compress(kept.prefix, kept.compact)
-                elif may_lose:
-                    self._kept.discard(kept.voice)
-                else:
-                    continue
-            kept.prefix = None
-            yield
+            size = self._layout.num_bytes(num_frames := kept.prefix.num_frames, compact=True)
+            block = self._compact_arena.take(size, self._evictions(kept.voice, compact=True))
+            if block is not None:
+                compact = self._layout.new(num_frames, block, compact=True)
+                self._layout.compress(kept.prefix, compact)
+                kept.prefix, kept.is_compact = compact, True
+                yield
+            elif may_lose:
+                self._forget(kept)
+                yield
 
     def _evictions(self, voice: Voice, compact: bool = False) -> Iterator[None]:
-        """Forget one voice after another that has this form, and makes way for `voice`."""
+        """Forget one prefix after another that has this form, and makes way for `voice`."""
         for kept in self._kept.evictable(voice):
-            if kept.compact if compact else kept.prefix:
-                self._kept.discard(kept.voice)
-                kept.prefix = kept.compact = None
+            if kept.is_compact == compact:
+                self._forget(kept)
                 yield
+
+    def _forget(self, kept: _Kept) -> None:
+        self._kept.discard(kept.voice)
+        del kept.prefix  # frees its block now, though a list of candidates still has the entry
