@@ -26,7 +26,7 @@ class Pace:
 class DecodingPace:
     """When to decode beside a render of streams.
 
-    A step slows the render by the same whether it has few rows or many, and its tokens are of no
+    A step slows the render about as much whether it has few rows or many, and its tokens are of no
     use before the next render. So steps wait for the last moment that still leaves time for a
     newcomer's first span. Short renders, as under a light load, leave no time to wait.
     """
