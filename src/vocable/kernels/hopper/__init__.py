@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vocable.kernels import Ops, plain
 from vocable.kernels.fallback import KernelError, WithFallback, is_capturing
-from vocable.kernels.hopper import attention, block, runtime
+from vocable.kernels.hopper import attention, block, decode, runtime
 from vocable.kernels.hopper.runtime import Kernel
 
 _TOLERANCE = 0.05  # of a row; several times the rounding of bfloat16, and far below any fault
@@ -35,6 +35,7 @@ class Specialised(Protocol):
 SPECIALISED: dict[str, Any] = {  # a `Specialised` for each operation's name
     **block.OPERATIONS,
     "attention": attention,
+    "decode_layers": decode,
 }
 
 
