@@ -40,7 +40,8 @@ def _sum_of_largest(mass: tl.tensor, count: tl.tensor) -> tl.tensor:
         higher = edge | (1 << (29 - bit))
         edge = tl.where(tl.sum((rank >= higher).to(tl.int32)) >= count, higher, edge)
     num_tied = count - tl.sum((rank > edge).to(tl.int32))
-    return tl.sum(tl.where(rank > edge, mass, 0.0)) + num_tied * edge.to(tl.float32, bitcast=True)
+    least = tl.cast(edge, tl.float32, bitcast=True)
+    return tl.sum(tl.where(rank > edge, mass, 0.0)) + num_tied * least
 
 
 @triton.jit
