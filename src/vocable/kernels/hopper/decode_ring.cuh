@@ -44,41 +44,16 @@ INLINE void stream_bytes(void* to, const void* from, int bytes, Barrier done) {
                ::"r"(address(to)), "l"(from), "r"(bytes), "r"(done.at) : "memory");
 }
 
-INLINE void prefetch_bytes(const void* from, int bytes) {
-  asm volatile("{.reg .b64 policy; createpolicy.fractional.L2::evict_first.b64 policy;"
-               "cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, policy;}"
-               ::"l"(from), "r"(bytes));
-}
-
-INLINE bool is_complete(Barrier barrier, int parity) {
-  u32 done;
-  asm volatile("{.reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2;"
-               "selp.b32 %0, 1, 0, p;}" : "=r"(done) : "r"(barrier.at), "r"(parity) : "memory");
-  return done;
-}
-
 // One thread, which loads some rows of every tile.
 struct Loader {
-  static constexpr int ROWS = TILE / LOADERS;
   Ring<RING> weights, landed;
   int rank, num_issued = 0;
-  const u16 *ahead = nullptr, *ahead_end = nullptr;  // what is yet to be prefetched
-
-  // The ring is full while the attention blocks work. So that the memory does not stand idle, it
-  // then fills the L2 cache, at about its own pace.
-  INLINE int next_free() {
-    constexpr int PIECE = HIDDEN / 2, PAUSE_NS = 350;
-    Barrier free = weights.free(weights.stage);
-    ROLLED for (; ahead < ahead_end && !is_complete(free, weights.parity ^ 1); ahead += PIECE)
-      prefetch_bytes(ahead, 2 * PIECE), __nanosleep(PAUSE_NS);
-    return weights.next_free();
-  }
 
   template <int OUTPUTS, int DEPTH> INLINE void load(Dense dense) {
-    constexpr int AT_ONCE = DEPTH == WIDTH ? ROWS : 1;
+    constexpr int ROWS = TILE / LOADERS, AT_ONCE = DEPTH == WIDTH ? ROWS : 1;
     ROLLED for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
       ROLLED for (int done = 0; done < DEPTH; done += WIDTH) {
-        int index = next_free(), row_bytes = 2 * min(WIDTH, DEPTH - done);
+        int index = weights.next_free(), row_bytes = 2 * min(WIDTH, DEPTH - done);
         Stage& stage = product_memory().stages[index];
         Barrier full = weights.full(index);
         fence_shared();
@@ -98,10 +73,7 @@ struct Loader {
       Layer layer = step.layers[i];
       load<QKV, WIDTH>(layer.qkv);
       load<WIDTH, WIDTH>(layer.out);
-      ahead = layer.down.weight + (blockIdx.x * TILE + rank * ROWS) * HIDDEN;
-      ahead_end = ahead + ROWS * HIDDEN;
       load<2 * HIDDEN, WIDTH>(layer.gate_up);
-      ahead_end = ahead;
       load<WIDTH, HIDDEN>(layer.down);
     }
   }
