@@ -20,6 +20,7 @@ from vocable.errors import VocableError
 # While anyone streams: the longest render, and the longest that whole requests may make one. Each
 # render has a fixed cost, so shorter ones would be wasteful.
 _STREAMS_RENDER_S, _WHOLE_RENDER_S = 0.14, 0.06
+_BRIEF_RENDER_S = 0.025  # a lone stream loses nothing if its decoding waits so long
 _BACKLOG_RENDERS = 4  # whole requests are decoded only this far ahead of the renderer
 _ROWS_BESIDE_STREAMS = 96  # whole requests that are decoded at once while anyone streams
 _MAX_PASSED_OVER = 2  # renders that streams may fill before a whole request gets a place
@@ -112,8 +113,8 @@ class Scheduler:
             self._release(job)
             self._outbox.append((job, Piece(tokens=job.tokens)))
 
-    def launch(self, now: float) -> None:
-        """Queue more work, where there is room for it."""
+    def launch(self, now: float) -> bool:
+        """Queue more work, where there is room for it. Returns whether more could follow now."""
         for job in [job for job in self.jobs if job.cancelled]:
             self._release(job)
         streams, held_back = self._streams.in_order(self.jobs, self._rendering, now)
@@ -138,14 +139,21 @@ class Scheduler:
             while background and background[-1].num_ahead and background[-1].rank >= next_up:
                 background.pop()
         decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
-        is_paused = self._renderer.num_queued and now < self._decoding.resumes_at
-        if decoding and self._decoder.num_queued < 2 and not is_paused:
+        has_room = self._decoder.num_queued < 2
+        if may_decode := bool(decoding) and has_room and not self._is_paused(decoding, now):
             self._decoder.advance(decoding, gently=streaming)
             self._decoding.record(0, self._decoder.num_queued > 0, now)
         if self._long and not self._renderer.num_queued and (is_slice_due or not decoding):
             self._long.rotate(-1)
             self._sliced_at = now
             self._renderer.submit([self._long[-1]], sliced=True)
+        return may_decode and self._decoder.num_queued == 1
+
+    def _is_paused(self, decoding: list[Job], now: float) -> bool:
+        """Whether decoding gives way to a render, which it would slow."""
+        is_brief = 0 < self._renderer.pace.latency_s < _BRIEF_RENDER_S and not self._long
+        is_awaited = is_brief and len(decoding) == 1 and self._rendering == set(decoding)
+        return bool(self._renderer.num_queued) and (is_awaited or now < self._decoding.resumes_at)
 
     def _capacity(self, render_s: float | None) -> int:
         return self._renderer.capacity(

@@ -17,6 +17,7 @@ _POLL_S = 0.0001  # between looks at work that is running on a GPU
 _BUSY_POLL_S, _BUSY_JOBS = 0.0005, 64  # with that many, and no stream, more is always queued
 _GROUP_JOBS, _GROUP_GAP_S = 32, 0.01  # a prefill costs the host nearly as much for one as for many
 _GIVING_WAY_S = 0.05  # at most
+_FEW_JOBS = 4
 _REPLAN_S = 0.005  # deadlines pass and callers leave without any event
 _NUM_LOOKS = (
     120  # at its progress: counted, not timed, so that a paused process does not seem stuck
@@ -107,14 +108,13 @@ class Worker:
             except queue.Empty:
                 now = time.monotonic()
             changed = self._admit(now - joined_at) | self._collect(now) | changed
-            # Woken callers compete for the interpreter, so the device gets its next work first.
-            if not self._launches_quickly:
+            # Woken callers compete for the interpreter, so a busy device gets its next work first.
+            if not self._launches_quickly or len(scheduler.jobs) <= _FEW_JOBS:
                 scheduler.deliver(self._review)
-            elif changed:
+            if changed and self._launches_quickly:
                 self._is_resting.clear()
             if changed or now > planned_at + _REPLAN_S:
-                scheduler.launch(now)
-                planned_at = now
+                planned_at = 0.0 if scheduler.launch(now) else now
             scheduler.deliver(self._review)
             if changed and self._launches_quickly:
                 jobs = scheduler.jobs
