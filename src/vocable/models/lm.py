@@ -8,6 +8,7 @@ from torch import Tensor
 from vocable.kernels.backbone import Backbone, Layer
 from vocable.kernels.decoding import PAGE_TOKENS, Watch
 from vocable.kernels.packing import Member, Packing, count_blocks
+from vocable.kernels.stack import run_layers
 from vocable.models.checkpoint.weights import LmWeights
 from vocable.models.layers import Placement, Scope
 
@@ -64,7 +65,7 @@ class LanguageModel:
             qkv = self.ops.rotate_and_store(qkv, self.rotary, positions, cells, layer_cache)
             return self.ops.attention(qkv, packing, self.num_heads, self.num_kv_heads)
 
-        return self.backbone.run(self.ops, self.embedding[ids], cache, attend)
+        return run_layers(self.ops, self.embedding[ids], self.backbone, cache, attend)
 
     def attention_maps(self, ids: list[int], depth: int | None = None) -> Iterator[Tensor]:
         """One sequence's attention [heads, queries, keys] in each of the first `depth` layers."""
@@ -77,7 +78,9 @@ class LanguageModel:
             return self.ops.attention(rotated[-1], packing, self.num_heads, self.num_kv_heads)
 
         cache = self.new_cache(count // PAGE_TOKENS + 1)[:depth]
-        self.backbone.run(self.ops, self.embedding[torch.tensor(ids, device=device)], cache, attend)
+        run_layers(
+            self.ops, self.embedding[torch.tensor(ids, device=device)], self.backbone, cache, attend
+        )
         for qkv in rotated:
             heads = qkv.float().view(count, -1, self.head_size).transpose(0, 1)
             queries, keys, _ = heads.split([self.num_heads, *[self.num_kv_heads] * 2])

@@ -7,7 +7,6 @@ Triton reads the annotations of a kernel's parameters, so only `tl.constexpr` on
 
 import torch
 
-from vocable.kernels.backbone import decode_layers
 from vocable.kernels.fused.attention import attention, carry_context
 from vocable.kernels.fused.block import finish_block, open_blocks
 from vocable.kernels.fused.dit import grouped_conv, modulate, rotate_first_head
@@ -20,6 +19,7 @@ from vocable.kernels.fused.refine import refine
 from vocable.kernels.fused.sampler import sample
 from vocable.kernels.fused.waves import analyse, mix_sines, synthesise
 from vocable.kernels.plain.residual import LayerByLayer
+from vocable.kernels.stack import decode_layers
 
 residual_blocks = LayerByLayer(snake, snake_conv, linear).residual_blocks
 

@@ -4,7 +4,6 @@
 
 from collections.abc import Callable
 
-from vocable.kernels.backbone import decode_layers
 from vocable.kernels.plain.attention import attention, carry_context
 from vocable.kernels.plain.dit import grouped_conv, modulate, rotate_first_head
 from vocable.kernels.plain.exact import exact_attention, exact_conv, exact_gated, exact_linear
@@ -14,6 +13,7 @@ from vocable.kernels.plain.refine import refine
 from vocable.kernels.plain.residual import LayerByLayer
 from vocable.kernels.plain.sampler import sample
 from vocable.kernels.plain.waves import analyse, mix_sines, synthesise
+from vocable.kernels.stack import decode_layers
 
 residual_blocks = LayerByLayer(snake, snake_conv, linear).residual_blocks
 
