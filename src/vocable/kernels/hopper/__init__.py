@@ -11,10 +11,11 @@ from typing import Any, Protocol
 import torch
 from torch import Tensor
 
-from vocable.kernels import Ops, plain
+from vocable.kernels import plain
 from vocable.kernels.fallback import KernelError, WithFallback, is_capturing
 from vocable.kernels.hopper import attention, block, decode, runtime
 from vocable.kernels.hopper.runtime import Kernel
+from vocable.kernels.ops import Ops
 
 _TOLERANCE = 0.05  # of a row; several times the rounding of bfloat16, and far below any fault
 

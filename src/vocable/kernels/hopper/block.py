@@ -78,7 +78,7 @@ def _start(kernel: Kernel, steps: _Steps) -> tuple[Tensor, Tensor | None]:
     y = x.new_empty(len(x), _WIDTH)
     qkv = x.new_empty(len(x), _PROJECTED) if steps.qkv else None
     weights = (layer and layer.weight.flatten(1) for layer in steps.layers)
-    biases = [layer and layer.bias for layer in steps.layers]
+    biases = [layer.bias if layer else None for layer in steps.layers]
     biases[1] = steps.add
 
     def tiled(matrices: Any, tile_rows: int) -> list[TensorMap]:

@@ -9,11 +9,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from vocable.kernels import Ops, plain
+from vocable.kernels import plain
 from vocable.kernels.backbone import Backbone
 from vocable.kernels.decoding import PAGE_TOKENS, Watch
 from vocable.kernels.hopper import runtime
 from vocable.kernels.hopper.runtime import Kernel
+from vocable.kernels.ops import Ops
 
 MAX_ROWS = 8  # the columns of a warp's product
 WIDTH, HIDDEN, KV_HEADS, HEAD = 896, 4864, 2, 64  # of every released model

@@ -151,7 +151,7 @@ def _as_c(argument: Argument) -> Any:
         encoded = _encode(*argument)
         return ctypes.create_string_buffer(ctypes.string_at(encoded.getPtr(), 128), 128)
     if isinstance(argument, int | float):
-        return (ctypes.c_int if isinstance(argument, int) else ctypes.c_float)(argument)
+        return ctypes.c_int(argument) if isinstance(argument, int) else ctypes.c_float(argument)
     return ctypes.c_void_p(None if argument is None else argument.data_ptr())
 
 
