@@ -79,12 +79,6 @@ def _reach(residuals: Residuals) -> int:
     return max(sum(u.first.left + u.second.left for u in block) for block in residuals.blocks)
 
 
-def _reflect(summed: Tensor, excited: Tensor, live_frames: Tensor) -> None:
-    """Make the upsampled part of each sequence's extra first row reflect that of its third."""
-    reflected = summed[1:, 1] - excited[1:, 1] + excited[:-1, -1]
-    summed[:-1, -1] = torch.where(live_frames[:-1, None], summed[:-1, -1], reflected)
-
-
 class HiftFilter:
     """Upsampling stages, then an inverse Fourier transform. Lengths are in mel frames."""
 
@@ -135,12 +129,21 @@ class HiftFilter:
         x = ops.linear(mel.to(self.dtype), self.pre, wide=True)
         x = ops.blend([x], self.slope, live_frames, self.dtype)
         for stage, live in zip(self.stages, lives, strict=True):
-            excited = ops.linear(spectrum.view(len(live), -1), stage.take_source, wide=True)
-            (excited,) = ops.residual_blocks(excited, stage.of_source, live)
-            x = ops.linear(x, stage.upsample, residual=excited.view(len(x), -1), wide=True)
-            if stage is last:
-                _reflect(*(y.view(len(mel), stage.rate, -1) for y in (x, excited)), live_frames)
-            blocks = ops.residual_blocks(x.view_as(excited), stage.mixed, live)
-            x = ops.blend(blocks, _LAST_SLOPE if stage is last else self.slope, live, self.dtype)
+            x = self._upsample(x, spectrum, stage, live_frames, live)
+            slope = _LAST_SLOPE if stage is last else self.slope
+            x = ops.blend(ops.residual_blocks(x, stage.mixed, live), slope, live, self.dtype)
         samples = ops.synthesise(ops.linear(x, self.post, wide=True), self.spectrum, live)
         return samples.clamp_(-self.limit, self.limit).view(len(mel), FRAME_SAMPLES)
+
+    def _upsample(
+        self, x: Tensor, spectrum: Tensor, stage: _Stage, live_frames: Tensor, live: Tensor
+    ) -> Tensor:
+        """x at the stage's rate, plus what the stage takes from the source. Float32."""
+        excited = self.ops.linear(spectrum.view(len(live), -1), stage.take_source, wide=True)
+        (excited,) = self.ops.residual_blocks(excited, stage.of_source, live)
+        x = self.ops.linear(x, stage.upsample, residual=excited.view(len(x), -1), wide=True)
+        if stage is self.stages[-1]:  # the upsampled part of its extra first row reflects the third
+            summed, added = (y.view(len(live_frames), stage.rate, -1) for y in (x, excited))
+            reflected = summed[1:, 1] - added[1:, 1] + added[:-1, -1]
+            summed[:-1, -1] = torch.where(live_frames[:-1, None], summed[:-1, -1], reflected)
+        return x.view_as(excited)
