@@ -72,7 +72,7 @@ INLINE void record(const Sequence& sequence, const Watch& watch, int layer, Quer
   __syncthreads();
   float* trace = watch.trace + watched[1] * watch.text_tokens - watch.first;
   int first = (watch.first / HALF + warp_index()) * HALF;
-  ROLLED for (; first < end; first += WARPS * HALF) {
+  NO_UNROLL for (; first < end; first += WARPS * HALF) {
     Keys keys;
     keys.load(Cells<CELL>{sequence.page(layer, first) + first % PAGE * CELL, end - first});
     float scores[4] = {};
@@ -100,7 +100,7 @@ INLINE void prefetch_pages(const Sequence& sequence, int layer, int warp) {
   UNROLL for (int i = 0; i < PAGE; i += 2)
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;"
                  ::"r"(to + 2 * i * STAGED_CELL), "l"(from + i * CELL) : "memory");
-  ROLLED for (first += ROUND; first < sequence.position; first += ROUND) {
+  NO_UNROLL for (first += ROUND; first < sequence.position; first += ROUND) {
     const u16* key = sequence.page(layer, first) + lane() * CELL;
     asm volatile("prefetch.global.L2 [%0]; prefetch.global.L2 [%1];"
                  ::"l"(key), "l"(key + CELL / 2));
@@ -116,7 +116,7 @@ INLINE void attend(const Sequence& sequence, int layer, int warp, Page& page, Qu
     page.load<STAGED_CELL>(attention_memory().staged[warp][0], page.count - ROUND);
     softmax.add(page, queries);
   }
-  ROLLED for (int first = 2 * ROUND + warp * PAGE; first < sequence.position; first += ROUND) {
+  NO_UNROLL for (int first = 2 * ROUND + warp * PAGE; first < sequence.position; first += ROUND) {
     page.load<CELL>(sequence.page(layer, first), sequence.position - first);
     softmax.add(page, queries);
   }

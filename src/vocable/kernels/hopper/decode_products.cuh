@@ -84,7 +84,7 @@ struct Multiplier {
     tile.read(index, column());
     Slice x = receive(row, is_ready);
     if (NORMED) measure(x);
-    ROLLED for (int output = blockIdx.x * TILE;;) {
+    NO_UNROLL for (int output = blockIdx.x * TILE;;) {
       float y[2][4] = {};
       tile.multiply(y, x);
       leave_sums(index, y), pass_on(index);
@@ -163,7 +163,7 @@ struct Finisher {
 
   // Calls `finish(output, the two rows' results)` for each of this warp's tiles.
   template <int OUTPUTS, bool NORMED, class Finish> INLINE void collect(float eps, Finish finish) {
-    ROLLED for (u32 output = blockIdx.x * TILE, turn = 0; output < OUTPUTS; output += WIDTH) {
+    NO_UNROLL for (u32 output = blockIdx.x * TILE, turn = 0; output < OUTPUTS; output += WIDTH) {
       int index = sums.next_full();
       if (turn++ % FINISHERS == rank) {
         float2 results[2];
@@ -217,7 +217,7 @@ struct Finisher {
       project(step, i);
       add_residual(step, [&](int row) { return step.exchange(i, row).middle; });
       gate(step, i);
-      ROLLED for (int stage = 1; stage < DOWN_STAGES; stage++) release(sums.next_full());
+      NO_UNROLL for (int stage = 1; stage < DOWN_STAGES; stage++) release(sums.next_full());
       add_residual(step, [&](int row) { return step.output(i, row); });
     }
   }

@@ -51,8 +51,8 @@ struct Loader {
 
   template <int OUTPUTS, int DEPTH> INLINE void load(Dense dense) {
     constexpr int ROWS = TILE / LOADERS, AT_ONCE = DEPTH == WIDTH ? ROWS : 1;
-    ROLLED for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
-      ROLLED for (int done = 0; done < DEPTH; done += WIDTH) {
+    NO_UNROLL for (int output = blockIdx.x * TILE; output < OUTPUTS; output += WIDTH) {
+      NO_UNROLL for (int done = 0; done < DEPTH; done += WIDTH) {
         int index = weights.next_free(), row_bytes = 2 * min(WIDTH, DEPTH - done);
         Stage& stage = product_memory().stages[index];
         Barrier full = weights.full(index);

@@ -1,7 +1,5 @@
 // What the blocks of a decoding step share: its operands, and how they hand results on.
 
-#define ROLLED _Pragma("unroll 1")  // keeps a layer's code within the instruction cache
-
 constexpr int HEAD = 64;
 constexpr int QKV = WIDTH + 2 * KV_HEADS * HEAD;
 
