@@ -16,7 +16,8 @@ from vocable import Engine, InputError, Request, Sampling
 from vocable.engine import calibration
 from vocable.engine.alignment import Calibration, Limit
 from vocable.engine.core import reviewer, streams
-from vocable.engine.core.timing import time_units
+from vocable.engine.core.scheduler import Scheduler
+from vocable.engine.core.timing import read_attention, time_units
 from vocable.engine.faults import NotFiniteError
 from vocable.engine.job import Job
 from vocable.engine.local import LocalClient
@@ -122,6 +123,23 @@ def test_words_stay_within_a_stream_that_overflows(mini, monkeypatch):
     times = [t for word in speech.words for t in (word.start_s, word.end_s)]
     assert (speech.faults, len(speech.words)) == (("not-finite",), 8)
     assert (times, times[-1]) == (sorted(times), speech.duration_s)
+
+
+def test_reading_attention_early_changes_nothing(cpu_engine, voice, monkeypatch):
+    calibrated(cpu_engine, monkeypatch, ANY_HEADS._replace(limits=(Limit("skipped", -9, 0),)))
+    request = Request("One two three.", voice, seed=0, sampling=exactly(12), words=True, retries=0)
+    expected, launch = cpu_engine.speak(request), Scheduler.launch
+
+    def reading(scheduler, now):
+        for job in scheduler.jobs:
+            if job.tokens:
+                read_attention(job)
+        return launch(scheduler, now)
+
+    monkeypatch.setattr(Scheduler, "launch", reading)
+    found = cpu_engine.speak(request)
+    assert (found.words, found.warnings) == (expected.words, expected.warnings)
+    assert "seems to skip" in found.warnings[-1]
 
 
 def test_words_change_no_sample_and_are_not_given_unasked(mini):

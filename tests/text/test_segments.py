@@ -106,8 +106,8 @@ def test_the_short_cut_changes_nothing(words):
     text = " ".join(words).rstrip(",") + "."
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(segments, "is_plain", lambda *_: False)
-        expected = read(text)
-    assert read(text) == expected
+        expected = read(text), spoken(text, TextOptions())
+    assert (read(text), spoken(text, TextOptions())) == expected
 
 
 @pytest.mark.parametrize(

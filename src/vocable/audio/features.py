@@ -27,7 +27,7 @@ def tokenizer_mel(waves: Sequence[Tensor]) -> list[Tensor]:
         return []
     size, device = 400, waves[0].device
     frames, counts = _frames(waves, size, hop=160, padding=200, num_dropped=1)
-    power = _power(frames * hann_window(size, device), size)
+    power = _power(frames.mul_(hann_window(size, device)), size)
     mel = _filtered(power, slaney_filters(TOKENIZER_RATE, size, 128, 8000.0, device))
     log_mel = mel.clamp_(min=1e-10).log10_()
     owners = _upload(np.repeat(np.arange(len(counts)), counts), device)
@@ -43,7 +43,7 @@ def prompt_mel(waves: Sequence[Tensor], max_hz: float = 8000.0) -> list[Tensor]:
         return []
     size, device = 1920, waves[0].device
     frames, counts = _frames(waves, size, hop=480, padding=720)
-    magnitude = _power(frames * hann_window(size, device), size).add_(1e-9).sqrt_()
+    magnitude = _power(frames.mul_(hann_window(size, device)), size).add_(1e-9).sqrt_()
     mel = _filtered(magnitude, slaney_filters(PROMPT_RATE, size, 80, max_hz, device))
     return list(mel.clamp_(min=1e-5).log_().split(counts))
 

@@ -19,7 +19,6 @@ from vocable.engine.frontend.client import EngineClient
 from vocable.engine.request import check_number
 from vocable.engine.speech import Speech
 from vocable.errors import InputError, VocableError
-from vocable.jobs.ahead import on_threads
 from vocable.jobs.folder import MANIFEST
 from vocable.jobs.manifests import is_synthesized, read_records
 from vocable.jobs.tasks import Result, Status, Task
@@ -65,8 +64,7 @@ class Rendering(Synthesis):
     ) -> Generator[Result, None, None]:
         pacing, records = self.pacing, (one for _, one in read_records(self.source / MANIFEST))
         depth = min(pacing.num_readers * pacing.prefetch, share // 4)
-        reading = on_threads(partial(self._read, readers), rows, pacing.num_readers, depth)
-        with closing(reading) as read:
+        with closing(self._reading(engine, readers, rows, depth)) as read:
             # Rows come in the manifest's order.
             starting, finishing = tee(
                 (row, next((one for one in records if one["id"] == row.id), {}), voice)

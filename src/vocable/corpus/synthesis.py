@@ -100,8 +100,7 @@ class Synthesis:
     ) -> Generator[Result, None, None]:
         pacing, failures = self.pacing, 0
         depth = min(pacing.num_readers * pacing.prefetch, share // 4)
-        reading = on_threads(partial(self._read, readers), rows, pacing.num_readers, depth)
-        with closing(reading) as read:
+        with closing(self._reading(engine, readers, rows, depth)) as read:
             starting, finishing = tee(read)
             prepared = (self._prepare(engine, row, voice, depth) for row, voice in starting)
             if self._needs_prompt_tokens:
@@ -167,6 +166,15 @@ class Synthesis:
         (made,) = engine.speak_rows([easy], 1)
         if isinstance(made, VocableError):
             raise SynthesisError(f"Row after row is failing: {made}")
+
+    def _reading(
+        self, engine: EngineClient, readers: ReadPrompt, rows: Iterator[Row], depth: int
+    ) -> Generator[tuple[Row, Future[AssignedVoice]], None, None]:
+        def read(row: Row) -> AssignedVoice:
+            engine.await_room()
+            return self._read(readers, row)
+
+        return on_threads(read, rows, self.pacing.num_readers, depth)
 
     def _read(self, read: ReadPrompt, row: Row) -> AssignedVoice:
         if row.problem or not row.text:

@@ -152,7 +152,7 @@ class LocalClient(EngineClient):
             for job in jobs:
                 job.cancel()
 
-    def _await_room(self) -> None:
+    def await_room(self) -> None:
         self.pipeline.await_room()
 
     def _load_asr_checker(self) -> IsMisread:

@@ -57,6 +57,8 @@ def as_transcript(text: str, options: TextOptions, *, raw: bool) -> tuple[str, l
 
 
 def _spoken(text: str, options: TextOptions) -> tuple[str, list[str]]:
+    if is_plain(text, options):
+        return text, []
     clauses = ClauseReader(options).add(text, last=True)
     said = without_markers(
         "".join(

@@ -32,6 +32,21 @@ def test_no_load_makes_streams_run_dry(num_callers, saved_voices):
     assert sum(stream.audio_s for stream in world.streams) / 4 > 10 * min(num_callers, 25)
 
 
+def test_a_crowds_first_takes_wait_to_share_a_render(monkeypatch):
+    world, costs = World(), []
+    submit, cost = world.renderer.submit, world.renderer.cost
+
+    def noting(spans):
+        if all(span.job.num_ahead for span in spans):
+            costs.append(sum(cost(span.job, span.end) for span in spans))
+        return submit(spans)
+
+    monkeypatch.setattr(world.renderer, "submit", noting)
+    world.speak(100)
+    world.finish()
+    assert costs[0] >= world.renderer.capacity(None) / 4
+
+
 def test_64_streams_start_quickly_and_never_run_dry():
     world = World()
     world.keep_streaming(64)

@@ -90,7 +90,9 @@ def test_one_off_voices_push_out_only_each_other(voice):
     assert [each for each in (saved, *guests) if cache.peek(each)] == [saved, *guests[-2:]]
 
 
-@pytest.mark.parametrize(("held", "num_jobs"), [("launches", 1), ("device", 4)])
+@pytest.mark.parametrize(
+    ("held", "num_jobs"), [("launches", 1), ("device", 4), ("reading back", 1)]
+)
 def test_a_corpus_waits_for_the_launches_and_for_room(cpu_engine, held, num_jobs):
     encoder, forwarded = Cramped(cpu_engine, 100), []
     usual, met, let_go = encoder.start_encoding, threading.Event(), threading.Event()
@@ -103,12 +105,13 @@ def test_a_corpus_waits_for_the_launches_and_for_room(cpu_engine, held, num_jobs
     def start_encoding(clips):
         hold("launches")
         finish = usual(clips)
-        return lambda: hold("device") or finish()
+        return lambda: hold("reading back") or finish()
 
     encoder.start_encoding = start_encoding
     with closing(
         VoiceEncoderWorker(encoder, torch.device("cpu"), 2, forwarded.append)
     ) as voice_worker:
+        voice_worker._lane.wait = lambda: hold("device")
         for seed in range(num_jobs):
             voice_worker.await_room()
             request = Request("Hi.", cpu_engine.voice(recording(0.6, seed)))

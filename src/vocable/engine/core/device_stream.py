@@ -45,6 +45,10 @@ class DeviceStream(Generic[Label]):
                     self._began = _mark(self._stream)
                     yield
 
+    def wait(self) -> None:
+        if self._stream is not None:
+            self._stream.synchronize()
+
     def send_back(self, tensor: Tensor, label: Label) -> None:
         """Call this inside `entered`."""
         if self._stream is None:

@@ -23,6 +23,7 @@ _STREAMS_RENDER_S, _WHOLE_RENDER_S = 0.14, 0.06
 _BRIEF_RENDER_S = 0.025  # a lone stream loses nothing if its decoding waits so long
 _BACKLOG_RENDERS = 4  # whole requests are decoded only this far ahead of the renderer
 _ROWS_BESIDE_STREAMS = 96  # whole requests that are decoded at once while anyone streams
+_CROWD, _LEAST_FILL = 32, 0.25  # while so many are decoded, a render waits to be this full
 _MAX_PASSED_OVER = 2  # renders that streams may fill before a whole request gets a place
 
 
@@ -189,6 +190,10 @@ class Scheduler:
         # A second render waits behind the first only if it is full and no one could be more urgent.
         depth = 2 if backlog and not streaming else 1
         has_room = may_submit and self._renderer.num_queued < depth
+        # A small render costs nearly as much as a larger one, which a crowd will soon fill.
+        is_early = not streaming and len(whole) - len(ready) - len(self._rendering) >= _CROWD
+        if is_early and used < _LEAST_FILL * for_whole and all(one.job.num_ahead for one in batch):
+            return backlog
         if not (batch and has_room):
             return backlog
         self._whole.clear()

@@ -1,7 +1,8 @@
 """Computing the features of new voices, and the tokens of recordings to convert."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
 import torch
 
@@ -17,7 +18,6 @@ from vocable.voices.voice import Voice, key_of, source_of, waves_of
 
 _CLOSED = "The engine is closed."
 _GATHERING_S = 0.03  # the longest that jobs wait for one more to fill their batch
-_FULL_ENOUGH = 64  # clips
 _CACHED_VOICES = 2048  # about 100 kB of host memory each
 
 
@@ -40,7 +40,7 @@ class VoiceEncoderWorker:
         self._identity: str | None = None  # the encoder's, once an imported voice has needed it
         self._changed = threading.Condition()
         self._waiting: list[Job] = []  # until forwarded
-        self._closed = self._is_launching = False
+        self._closed = self._is_at_work = False
         self._thread = threading.Thread(target=self._serve, name="vocable-voices", daemon=True)
         self._thread.start()
 
@@ -57,13 +57,12 @@ class VoiceEncoderWorker:
                 self._changed.notify_all()
 
     def await_room(self) -> None:
-        """Wait while a batch is being launched, or the next is full too. A caller that ran on would
-        take the interpreter at each of this thread's launches."""
+        """Wait while the thread is at work, as `Worker.give_way` does, or has two batches."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or self._has_room())
 
     def _has_room(self) -> bool:
-        return not self._is_launching and len(self._waiting) < 2 * self._max_clips.value
+        return not self._is_at_work and len(self._waiting) < 2 * self._max_clips.value
 
     def close(self) -> None:
         with self._changed:
@@ -109,9 +108,7 @@ class VoiceEncoderWorker:
         """A batch of one costs the host nearly as much as a full one, and holds up its other
         threads. So a job waits for company, if its caller has plenty of work ahead of it."""
         wanted = min((0 if j.playback else j.num_ahead // 4 for j in self._waiting), default=0)
-        return self._closed or len(self._waiting) >= min(
-            wanted, _FULL_ENOUGH, self._max_clips.value
-        )
+        return self._closed or len(self._waiting) >= min(wanted, self._max_clips.value)
 
     def _prepare(self, batch: Sequence[Job]) -> dict[Job, VocableError | None]:
         """A batch that fails is tried again in halves, so that only the job at fault fails."""
@@ -140,6 +137,16 @@ class VoiceEncoderWorker:
                     "clip."
                 )
 
+    @contextmanager
+    def _going_first(self) -> Iterator[None]:
+        self._is_at_work = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._is_at_work = False
+                self._changed.notify_all()
+
     def _encode(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             self._check_encoder_id(job.segment.voice)
@@ -147,14 +154,11 @@ class VoiceEncoderWorker:
             jobs = [job for job in jobs if not self._is_ready(job)]
         unknown = [job for job in jobs if job.features is None]
         voices = {key_of(job.segment.voice): job.segment.voice for job in unknown}
-        self._is_launching = True
-        try:
+        with self._going_first():
             finish = self._encoder.start_encoding([waves_of(voice) for voice in voices.values()])
-        finally:
-            with self._changed:
-                self._is_launching = False
-                self._changed.notify_all()
-        features = dict(zip(voices, finish(), strict=True))
+        self._lane.wait()
+        with self._going_first():
+            features = dict(zip(voices, finish(), strict=True))
         with self._changed:
             for job in unknown:
                 job.features = features[key_of(job.segment.voice)]

@@ -1,21 +1,24 @@
 """The thread that drives the device. Other threads only queue jobs for it."""
 
 import logging
+import math
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future
 
 from vocable.engine.core.reviewer import Reviewer
 from vocable.engine.core.scheduler import Scheduler
 from vocable.engine.core.timing import read_attention
-from vocable.engine.job import Job
-from vocable.errors import SynthesisError
+from vocable.engine.job import Job, Piece
+from vocable.errors import SynthesisError, VocableError
 
 _POLL_S = 0.0001  # between looks at work that is running on a GPU
 _BUSY_POLL_S, _BUSY_JOBS = 0.0005, 64  # with that many, and no stream, more is always queued
 _GROUP_JOBS, _GROUP_GAP_S = 32, 0.01  # a prefill costs the host nearly as much for one as for many
+_REVIEWING_S = 0.002  # at a stretch: a large render's takes would hold up the next launches
 _GIVING_WAY_S = 0.05  # at most
 _FEW_JOBS = 4
 _REPLAN_S = 0.005  # deadlines pass and callers leave without any event
@@ -38,6 +41,7 @@ class Worker:
         self._scheduler, self._launches_quickly = scheduler, launches_quickly
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
         self._group: list[Job] = []  # taken from the inbox, and waiting for company
+        self._unreviewed: deque[tuple[Job, Piece | VocableError]] = deque()
         self._lock, self._is_resting = threading.Lock(), threading.Event()
         self._is_resting.set()
         self._stopped: str | None = None  # the reason
@@ -85,7 +89,7 @@ class Worker:
         with self._lock:
             self._stopped = reason
         self._is_resting.set()
-        self._scheduler.deliver(self._review)
+        self._deliver(math.inf)
         stranded = [*self._scheduler.jobs, *self._group]
         while not self._inbox.empty():
             stranded += filter(None, [self._inbox.get()])
@@ -97,9 +101,11 @@ class Worker:
     def _loop(self) -> None:
         scheduler, changed, unread = self._scheduler, False, list[Job]()
         planned_at, joined_at, poll_s = 0.0, 0.0, _POLL_S
+        reviewing_s = _REVIEWING_S if self._launches_quickly else math.inf
         while True:
             self._is_idle = not (scheduler.busy or self._group)
-            timeout = 0 if changed or unread else None if self._is_idle else poll_s
+            has_work = changed or unread or self._unreviewed
+            timeout = 0 if has_work else None if self._is_idle else poll_s
             try:
                 while job := self._inbox.get(timeout=timeout):
                     self._group.append(job)
@@ -107,23 +113,23 @@ class Worker:
                 return
             except queue.Empty:
                 now = time.monotonic()
+            if self._launches_quickly:
+                self._is_resting.clear()
             changed = self._admit(now - joined_at) | self._collect(now) | changed
             # Woken callers compete for the interpreter, so a busy device gets its next work first.
             if not self._launches_quickly or len(scheduler.jobs) <= _FEW_JOBS:
-                scheduler.deliver(self._review)
-            if changed and self._launches_quickly:
-                self._is_resting.clear()
+                self._deliver(reviewing_s)
             if changed or now > planned_at + _REPLAN_S:
                 planned_at = 0.0 if scheduler.launch(now) else now
-            scheduler.deliver(self._review)
+            self._deliver(reviewing_s)
             if changed and self._launches_quickly:
                 jobs = scheduler.jobs
                 is_busy = len(jobs) > _BUSY_JOBS and not any(job.playback for job in jobs)
                 poll_s, unread = _BUSY_POLL_S if is_busy else _POLL_S, _worth_reading(jobs)
-                self._is_resting.set()
             elif unread:
                 read_attention(unread.pop())
             changed = self._collect(time.monotonic())
+            self._is_resting.set()
 
     def _admit(self, quiet_s: float) -> bool:
         """Jobs whose callers have other work ahead of them go in groups, while they keep coming."""
@@ -136,6 +142,12 @@ class Worker:
         for job in group:
             self._scheduler.add(job)
         return bool(group)
+
+    def _deliver(self, most_s: float) -> None:
+        self._scheduler.deliver(lambda job, item: self._unreviewed.append((job, item)))
+        deadline = time.monotonic() + most_s
+        while self._unreviewed and time.monotonic() < deadline:
+            self._review(*self._unreviewed.popleft())
 
     def _collect(self, now: float) -> bool:
         if progressed := self._scheduler.collect(now):

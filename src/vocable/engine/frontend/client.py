@@ -81,7 +81,7 @@ class EngineClient(ABC):
     def calibrate(self) -> Calibration:
         """How the language model's attention shows its words. Only the first call takes time."""
 
-    def _await_room(self) -> None:  # noqa: B027
+    def await_room(self) -> None:  # noqa: B027
         """Block while the threads that feed the device need the interpreter, or have enough."""
 
     def preprocessor(self, request: Request) -> Preprocessor:
@@ -148,7 +148,7 @@ class EngineClient(ABC):
         def start(item: Any, num_ahead: int) -> Started:
             if isinstance(item, VocableError):
                 raise item
-            self._await_room()
+            self.await_room()
             segments, postprocessor = (plan or self.plan)(item)
             # Even the first rows count as part of a full window, so their voices form one batch.
             state = self.start(segments, max(num_ahead, window - 1))
@@ -220,7 +220,7 @@ class EngineClient(ABC):
         return np.concatenate([piece.samples for piece in pieces])
 
     def _start_one_of_many(self, item: Request | str, num_ahead: int) -> Started:
-        self._await_room()
+        self.await_room()
         segments, postprocessor = self.plan(item if isinstance(item, Request) else Request(item))
         return Started(self.start(segments, num_ahead), postprocessor, len(segments))
 

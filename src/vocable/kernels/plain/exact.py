@@ -18,7 +18,10 @@ def real_positions(lengths: Tensor, num_positions: int) -> Tensor:
 
 
 def exact_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """[..., in] -> [..., out], with a weight of [out, in]."""
+    """[..., in] -> [..., out], with a weight of [out, in].
+
+    Its twin loses digits of numbers that are under 1e-5 of their row's largest, in either operand.
+    """
     return F.linear(x, weight, bias)
 
 

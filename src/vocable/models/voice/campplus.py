@@ -133,7 +133,8 @@ class _DenseBlock:
         channels = x.new_empty(*x.shape[:2], len(low))
         channels[:, :, : x.shape[2]] = x
         self._ops.exact_gated(channels, lengths, self.layers, self.dilation)
-        return self._ops.exact_linear(channels.clamp_(low, high), *product)
+        # A bound may be 1e20 beside a weight of 1e-20, which is beyond `exact_linear`'s range.
+        return F.linear(channels.clamp_(low, high), *product)
 
 
 def _gated_layer(weights: Mapping[str, Tensor], scope: str, device: torch.device) -> GatedLayer:

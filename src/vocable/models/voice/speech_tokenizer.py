@@ -122,8 +122,8 @@ class _Block:
         x += self._linear(attended, *self.out)
 
     def add_feed_forward(self, x: Tensor) -> None:
-        hidden = self._linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand)
-        x += self._linear(F.gelu(hidden), *self.contract)
+        hidden = F.gelu(self._linear(F.layer_norm(x, x.shape[2:], *self.mlp_norm), *self.expand))
+        x += self._linear(hidden, *self.contract)
 
 
 def _layer(weights: Mapping[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
