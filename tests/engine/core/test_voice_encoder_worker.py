@@ -91,7 +91,7 @@ def test_one_off_voices_push_out_only_each_other(voice):
 
 
 @pytest.mark.parametrize(
-    ("held", "num_jobs"), [("launches", 1), ("device", 4), ("reading back", 1)]
+    ("held", "num_jobs"), [("launches", 1), ("device", 3), ("reading back", 1)]
 )
 def test_a_corpus_waits_for_the_launches_and_for_room(cpu_engine, held, num_jobs):
     encoder, forwarded = Cramped(cpu_engine, 100), []

@@ -62,7 +62,8 @@ class VoiceEncoderWorker:
             self._changed.wait_for(lambda: self._closed or self._has_room())
 
     def _has_room(self) -> bool:
-        return not self._is_at_work and len(self._waiting) < 2 * self._max_clips.value
+        # With batches of one, as on a CPU, a corpus's rows then reach the scheduler in order.
+        return not self._is_at_work and len(self._waiting) < 2 * self._max_clips.value - 1
 
     def close(self) -> None:
         with self._changed:
