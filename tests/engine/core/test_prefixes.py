@@ -5,12 +5,20 @@ import random
 import numpy as np
 import pytest
 import torch
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from tests.engine.core.test_renderer import new_renderer, render
-from tests.engine.helpers import also_cosyvoice3_in_float32, is_exact, made_up_voice, make_job
+from tests.engine.helpers import (
+    also_cosyvoice3_in_float32,
+    assert_same_sound,
+    is_exact,
+    made_up_voice,
+    make_job,
+)
 from tests.parity.test_flow import random_utterance
 from vocable.engine.core import arena, prefixes
 from vocable.engine.core.arena import Arena
+from vocable.engine.job import Span
 from vocable.kernels.packing import Column
 from vocable.models.flow import Flow
 from vocable.models.runner import Runner
@@ -175,3 +183,32 @@ def test_a_slab_that_the_device_refuses_is_not_asked_for_again(monkeypatch):
     monkeypatch.setattr(torch, "empty", refuse)
     memory = Arena(CPU, 1 << 20)
     assert [memory.take(1), memory.take(1), refusals] == [None, None, [1]]
+
+
+def test_a_slab_that_the_host_refuses_is_done_without():
+    assert Arena(CPU, 1 << 60).take(1 << 60) is None
+
+
+def test_a_paused_render_does_not_hold_the_memory_that_another_lacks(cpu_engine, voice):
+    def job(num_tokens):
+        speaker = made_up_voice(voice, "a", 30, name="a")
+        return make_job(cpu_engine, speaker, tokens=num_tokens, streamed=True)
+
+    class NeedsTheSlab(Runner):
+        def __call__(self, function, *args, times=1):
+            if slabs and not slabs[0].expired():
+                raise torch.OutOfMemoryError
+            return super().__call__(function, *args, times=times)
+
+    slabs, paused = [], Span(job(4), 0, 4, True)
+    renderer, short = new_renderer(cpu_engine, NeedsTheSlab()), job(1)
+    assert renderer.submit([paused], sliced=True)
+    slabs += [StorageWeakRef(s.data.untyped_storage()) for s in renderer._prefixes._arena._slabs]
+    assert not renderer.submit([Span(short, 0, 1, True)])
+    assert renderer.submit([Span(short, 0, 1, True)])
+    assert [samples is None for _, samples in renderer.collect()] == [True, False]
+    samples = None
+    while samples is None:
+        assert renderer.submit([paused], sliced=True)
+        ((_, samples),) = renderer.collect()
+    assert_same_sound(cpu_engine, samples, render(renderer, job(4))[0])

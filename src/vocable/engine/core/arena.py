@@ -64,7 +64,7 @@ class Arena:
     def _grow(self, size: int) -> tuple[_Slab, int] | None:
         room = self.limit.value - self.size
         if size <= room:
-            with suppress(torch.OutOfMemoryError):
+            with suppress(RuntimeError):  # only CUDA's refusal has a class of its own
                 num_bytes = max(size, min(self.size, _SLAB_BYTES))
                 if room - num_bytes < _SLAB_BYTES:  # scraps of slabs would hold no large block
                     num_bytes = room

@@ -152,7 +152,9 @@ class Renderer:
         except torch.OutOfMemoryError:
             narrower = max(_MIN_VOCODER_FRAMES, self._vocoder_frames.value // 2)
             self._states.clear()
-            shrank = self._prefixes.shrink() | self._vocoder_frames.lower(narrower)
+            if shrank := self._prefixes.shrink():
+                self._unfinished.clear()  # they begin again, as one block holds a whole slab
+            shrank |= self._vocoder_frames.lower(narrower)
             if len(spans) > 1:
                 self._max_frames.lower(cost // 2)
             elif not shrank:
