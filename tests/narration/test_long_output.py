@@ -1,6 +1,7 @@
 """A long narration, which another process writes."""
 
 import os
+import signal
 from dataclasses import replace
 
 import numpy as np
@@ -54,6 +55,14 @@ def test_an_interruption_leaves_the_old_file_and_nothing_else(tmp_path):
 def test_the_writers_error_reaches_the_caller(tmp_path):
     with pytest.raises(InputError, match="cannot have 1 kbit/s"):
         replace(output(tmp_path / "book.m4b"), bit_rate=1000).write(chunks(), RATE)
+
+
+def test_a_signal_to_every_process_leaves_the_writer_to_end_with_its_input():
+    class Terminating:
+        def __reduce__(self):
+            return signal.raise_signal, (signal.SIGTERM,)
+
+    assert consume(list, [1, [Terminating()], 2]) == [1, [None], 2]
 
 
 def test_the_writers_death_is_told():

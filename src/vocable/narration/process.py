@@ -5,6 +5,7 @@ multiprocessing is not used, since it would run the caller's script again.
 
 import os
 import pickle
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -48,6 +49,8 @@ def consume(function: Callable[[Iterator[Item]], Made], items: Iterable[Item]) -
 
 def serve() -> None:
     """The main function of that process."""
+    for number in signal.SIGINT, signal.SIGTERM:  # a service's manager signals every process
+        signal.signal(number, signal.SIG_IGN)
     messages = iter(lambda: pickle.load(sys.stdin.buffer), None)
     try:
         answer: tuple[object, Exception | None] = next(messages)(messages), None
