@@ -11,6 +11,7 @@ import torch
 
 from vocable.engine.core.renderer import Renderer, _Batch
 from vocable.engine.core.scheduler import Scheduler
+from vocable.engine.core.worker import _POLL_S, _REPLAN_S
 from vocable.engine.job import Job, JobState, Segment
 from vocable.engine.playback import Playback
 from vocable.engine.sources import Generate
@@ -18,7 +19,6 @@ from vocable.models.flow import Flow
 from vocable.models.runner import Runner
 
 REACH, NUM_SLOTS, NUM_SLICES = 20, 512, 12
-_REPLAN_S = 0.005
 
 
 class Queue:
@@ -194,15 +194,15 @@ class World:
     def run(self, duration_s):
         end = self.now + duration_s
         while self.now < end:
-            self._step()
+            self.step()
 
     def finish(self):
         end = self.now + 60 * self.slowness
         while self.scheduler.busy:
             assert self.now < end, "the work never ended"
-            self._step()
+            self.step()
 
-    def _step(self):
+    def step(self):
         num_renders = self.renderer.num_queued
         self.scheduler.collect(self.now)
         self.scheduler.deliver()
@@ -212,6 +212,6 @@ class World:
             self._active = [caller for caller in self._active if caller.total_s is None]
         while self._timers and self._timers[0][0] <= self.now:
             heapq.heappop(self._timers)[2]()
-        self.scheduler.launch(self.now)
+        wait_s = _POLL_S if self.scheduler.launch(self.now) else _REPLAN_S * self.slowness
         ends = [queue.work[0][0] for queue in (self.source.queue, self.renderer.queue) if queue]
-        self.now = min([self.now + _REPLAN_S * self.slowness, *ends])
+        self.now = min([self.now + wait_s, *ends])

@@ -23,6 +23,30 @@ def test_a_lone_stream_starts_after_one_small_render():
     assert num_dry(world) == 0
 
 
+def test_a_launch_tells_when_a_second_burst_could_be_queued():
+    world = World()
+    assert not world.scheduler.launch(world.now)
+    world.stream()
+    launches = [(world.scheduler.launch(world.now), world.source.num_queued) for _ in range(3)]
+    assert launches == [(True, 1), (False, 2), (False, 2)]
+
+
+@pytest.mark.parametrize(
+    ("slowness", "num_streams", "pauses"), [(0.5, 1, True), (0.5, 2, False), (10, 1, False)]
+)
+def test_only_a_lone_streams_brief_render_pauses_its_decoding(slowness, num_streams, pauses):
+    world = World(slowness)
+    streams = [world.stream(length=250) for _ in range(num_streams)]
+    while not world.renderer.num_queued:
+        world.step()
+    num_steps = world.source.num_steps
+    while world.renderer.queue.work[0][0] > world.now:
+        world.step()
+    assert (world.source.num_steps == num_steps) == pauses
+    world.finish()
+    assert all(stream.total_s and not stream.silence_s for stream in streams)
+
+
 @pytest.mark.parametrize(("num_callers", "saved_voices"), [(16, False), (32, True), (256, True)])
 def test_no_load_makes_streams_run_dry(num_callers, saved_voices):
     world = World(saved_voices=saved_voices)
@@ -44,7 +68,7 @@ def test_a_crowds_first_takes_wait_to_share_a_render(monkeypatch):
     monkeypatch.setattr(world.renderer, "submit", noting)
     world.speak(100)
     world.finish()
-    assert costs[0] >= world.renderer.capacity(None) / 4
+    assert 0.85 * 4224 < costs[0] <= 4224  # the bucket that is a quarter of the largest
 
 
 def test_64_streams_start_quickly_and_never_run_dry():
