@@ -190,12 +190,16 @@ class Scheduler:
         # A second render waits behind the first only if it is full and no one could be more urgent.
         depth = 2 if backlog and not streaming else 1
         has_room = may_submit and self._renderer.num_queued < depth
-        # A small render costs nearly as much as a larger one, which a crowd will soon fill.
-        is_early = not streaming and len(whole) - len(ready) - len(self._rendering) >= _CROWD
-        if is_early and used < _LEAST_FILL * for_whole and all(one.job.num_ahead for one in batch):
-            return backlog
         if not (batch and has_room):
             return backlog
+        is_early = not streaming and len(whole) - len(ready) - len(self._rendering) >= _CROWD
+        if is_early and not backlog and all(span.job.num_ahead for span in batch):
+            # The crowd will soon fill more renders, so this one need be neither small nor padded.
+            bucket = self._renderer.capacity(used / (self._renderer.pace.frames_per_s or 1))
+            if bucket < _LEAST_FILL * for_whole:
+                return backlog
+            while used > bucket and len(batch) > 1:
+                used -= self._measure(batch.pop()).cost
         self._whole.clear()
         if self._renderer.submit(batch):
             for span in batch:
