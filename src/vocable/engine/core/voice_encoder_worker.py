@@ -17,7 +17,7 @@ from vocable.models.voice.features import VoiceFeatures
 from vocable.voices.voice import Voice, key_of, source_of, waves_of
 
 _CLOSED = "The engine is closed."
-_GATHERING_S = 0.03  # the longest that jobs wait for one more to fill their batch
+_GATHERING_S = 0.12  # that a batch waits for one more job: longer than a caller gives way
 _CACHED_VOICES = 2048  # about 100 kB of host memory each
 
 
