@@ -173,6 +173,15 @@ def test_blocks_never_overlap_or_pass_the_limit_and_come_back(monkeypatch):
     assert held
 
 
+def test_a_small_budget_is_left_to_others_until_it_is_needed():
+    memory = Arena(CPU, 1 << 20)
+    held = [memory.take(size) for size in (1 << 12, 1 << 16, 1 << 17)]
+    assert memory.size < 1 << 18
+    assert memory.take(1 << 20) is None
+    held.clear()
+    assert len(memory.take(1 << 20)) == memory.size == 1 << 20
+
+
 def test_a_slab_that_the_device_refuses_is_not_asked_for_again(monkeypatch):
     refusals = []
 

@@ -22,6 +22,10 @@ class _Slab(NamedTuple):
     blocks: weakref.WeakValueDictionary[tuple[int, int], Tensor]
 
 
+def _total(slabs: Iterable[_Slab]) -> int:
+    return sum(len(slab.data) for slab in slabs)
+
+
 class Arena:
     """Blocks of bytes, cut from slabs that are allocated on demand and then kept.
 
@@ -35,7 +39,7 @@ class Arena:
 
     @property
     def size(self) -> int:
-        return sum(len(slab.data) for slab in self._slabs)
+        return _total(self._slabs)
 
     def take(self, size: int, evictions: Iterable[None] = ()) -> Tensor | None:
         """A block, if there is room after as few as possible of the `evictions`."""
@@ -62,11 +66,14 @@ class Arena:
         return min(gaps, key=lambda gap: gap[0])[1] if gaps else None
 
     def _grow(self, size: int) -> tuple[_Slab, int] | None:
+        used = [slab for slab in self._slabs if slab.blocks]
+        if self.limit.value - self.size < size <= self.limit.value - _total(used):
+            self._slabs = used  # the early, small slabs make way for one that is large enough
         room = self.limit.value - self.size
         if size <= room:
             with suppress(RuntimeError):  # only CUDA's refusal has a class of its own
                 num_bytes = max(size, min(self.size, _SLAB_BYTES))
-                if room - num_bytes < _SLAB_BYTES:  # scraps of slabs would hold no large block
+                if room < 2 * num_bytes:  # a scrap of a slab would hold no large block
                     num_bytes = room
                 data = torch.empty(num_bytes, dtype=torch.uint8, device=self._device)
                 self._slabs.append(_Slab(data, weakref.WeakValueDictionary()))
