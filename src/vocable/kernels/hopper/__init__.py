@@ -13,7 +13,7 @@ from torch import Tensor
 
 from vocable.kernels import plain
 from vocable.kernels.fallback import KernelError, WithFallback, is_capturing
-from vocable.kernels.hopper import attention, block, decode, runtime
+from vocable.kernels.hopper import attention, block, decode, residual, runtime
 from vocable.kernels.hopper.runtime import Kernel
 from vocable.kernels.ops import Ops
 
@@ -37,6 +37,7 @@ SPECIALISED: dict[str, Any] = {  # a `Specialised` for each operation's name
     **block.OPERATIONS,
     "attention": attention,
     "decode_layers": decode,
+    "residual_blocks": residual,
 }
 
 
