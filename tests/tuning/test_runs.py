@@ -178,10 +178,12 @@ def test_a_damaged_mel_is_made_again(tune, recordings):
 def test_sixteen_bits_follow_float32(tune, recordings, release, model, device, dtype):
     def losses(dtype):
         options = f"--dtype={dtype}", f"--device={device}", "--max-duration=20"
-        lines = tune(recordings, *options, model=release(model), to=dtype).err.splitlines()
-        return [float(line.split()[-1][:-1]) for line in lines if "held-out loss" in line]
+        status, _, err = tune(recordings, *options, model=release(model), to=dtype)
+        assert status == 0, err
+        return [float(line.split()[-1][:-1]) for line in err.splitlines() if "held-out" in line]
 
-    assert len(narrow := losses(dtype)) == 4
+    narrow = losses(dtype)
+    assert len(narrow) == 4
     assert narrow == pytest.approx(losses("float32"), rel=0.01)
 
 
