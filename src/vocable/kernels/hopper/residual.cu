@@ -75,15 +75,6 @@ INLINE void convolve(float (&y)[ROWS / 2], Weights& weights, int taps, int dilat
 // Snake of the first convolution's result, into the tile.
 INLINE void store_middle(const float (&y)[ROWS / 2], const Unit& unit) {
   u32 warp = threadIdx.x / 32, lane = threadIdx.x % 32, channel = 16 * warp + lane / 4;
-#if PLAIN_STORES
-  channel += lane / 4;
-  const Snake s[] = {unit.second_alpha + channel, unit.second_alpha + channel + 1};
-  const float bs[] = {__ldg(unit.first_bias + channel), __ldg(unit.first_bias + channel + 1)};
-  UNROLL for (int i = 0; i < ROWS / 8; i++)
-    UNROLL for (int j = 0; j < 2; j++)
-      *(u32*)(shared + tile_offset(lane % 4 * 2 + j, channel) + 8 * i * LINE) = pack(s[0](y[4 * i + j] + bs[0]), s[1](y[4 * i + j + 2] + bs[1]));
-  return;
-#endif
   const Snake snake[] = {unit.second_alpha + channel, unit.second_alpha + channel + 8};
   const float bias[] = {__ldg(unit.first_bias + channel), __ldg(unit.first_bias + channel + 8)};
   u32 to = address(shared) + tile_offset(lane / 16 * 8 + lane % 8, 16 * warp + lane / 8 % 2 * 8);

@@ -17,7 +17,6 @@ _FEWEST_WIDE_ROWS = 6144  # at 256 channels; fewer make too few tiles to fill th
 _MAX_SPAN, _MAX_SPOILT = 56, 16  # rows from first tap to last, in a unit's two convolutions
 _STAGES = 3
 _PROBE_ROWS = 700
-DEBUG = {"PLAIN_STORES": 0}
 
 
 class _Packed(NamedTuple):
@@ -38,7 +37,7 @@ def choose(x: Tensor, residuals: Residuals, live: Tensor) -> Kernel | None:
     if residuals not in _packed and (is_capturing() or not _suits(residuals)):
         return None
     sizes = {"MAX_SPAN": _MAX_SPAN, "MAX_SPOILT": _MAX_SPOILT, "WEIGHT_STAGES": _STAGES}
-    return Kernel.of("residual", residuals.dtype, CHANNELS=channels, ROWS=rows, **sizes, **DEBUG)
+    return Kernel.of("residual", residuals.dtype, CHANNELS=channels, ROWS=rows, **sizes)
 
 
 def _span(layer: Dense) -> int:
@@ -88,8 +87,7 @@ def _pack(residuals: Residuals) -> _Packed:
 
     def fields(unit: Unit) -> list[int]:
         first_alpha, first, second_alpha, second = unit
-        w = _paired(first.weight) if DEBUG["PLAIN_STORES"] else first.weight
-        weights.append(_tiled(torch.cat([w, _paired(second.weight)], 1)))
+        weights.append(_tiled(torch.cat([first.weight, _paired(second.weight)], 1)))
         tensors = weights[-1], first_alpha, first.bias, second_alpha, second.bias
         sizes = first.weight.shape[1], first.dilation, first.left, second.left
         return [*(tensor.data_ptr() for tensor in tensors), *sizes]
