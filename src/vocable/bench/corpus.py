@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
-from vocable.audio.encode import save
+from vocable.audio.encode import to_bytes
 from vocable.bench.workload import CLIP_RATE, Workload
 from vocable.bench.workload import Row as WorkloadRow
 from vocable.corpus.config import SynthesisConfig
@@ -17,6 +17,7 @@ from vocable.corpus.tables import open_table
 from vocable.corpus.voice_assigner import AssignedVoice, ReadPrompt, VoiceAssigner
 from vocable.engine.local import LocalClient
 from vocable.engine.request import RowRequest
+from vocable.files import writing
 from vocable.jobs.folder import MANIFEST
 from vocable.jobs.run import run_job
 from vocable.models.constants import TOKENS_PER_S
@@ -39,7 +40,9 @@ def corpus_job(
     with table.open("w", encoding="utf-8") as file:
         for index, row in enumerate(rows):
             clip = workload.clip(row.prompt_speech_tokens / TOKENS_PER_S)
-            save(folder / f"{index}.wav", clip, CLIP_RATE)
+            # It is synced now, or the job's first sync could wait for all of its input's.
+            with writing(folder / f"{index}.wav") as audio:
+                audio.write(to_bytes(clip, CLIP_RATE, "wav"))
             texts = {"target_text": row.text_tokens, "prompt_text": row.prompt_text_tokens}
             cells = {name: workload.text(num_tokens) for name, num_tokens in texts.items()}
             print(json.dumps({"id": index, "prompt_audio": f"{index}.wav", **cells}), file=file)

@@ -174,7 +174,8 @@ class Synthesis:
             engine.await_room()
             return self._read(readers, row)
 
-        return on_threads(read, rows, self.pacing.num_readers, depth)
+        # A thread spends two thirds of its time giving way, or waiting for the interpreter.
+        return on_threads(read, rows, 3 * self.pacing.num_readers, depth)
 
     def _read(self, read: ReadPrompt, row: Row) -> AssignedVoice:
         if row.problem or not row.text:
