@@ -296,8 +296,6 @@ def jobs() -> Iterator[Job]:
     yield linear_job(320, 3, 256, few, "output", act="mish")
     yield linear_job(512, 3, 256, few, "output", act="mish")
     yield linear_job(512, 1, 512, few, "output")
-    for inputs, taps, outputs, rate in ((512, 3, 2048, 1), (256, 3, 640, 8), (128, 3, 192, 40)):
-        yield linear_job(inputs, taps, outputs, [rate * n for n in (128, 1024, 4096)], wide=True)
 
 
 # Compiling

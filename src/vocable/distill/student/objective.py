@@ -74,7 +74,7 @@ class Objective(nn.Module):
             words = words.unflatten(1, windows.shape[1:])
             logits = student.join(student.from_encoder(encoded)[:, :, None], words)
         pruned = pruned_paths(logits.float(), windows, targets)
-        # Rows without a transcript are multiplied away, so that DDP sees every parameter used.
+        # Rows without a transcript are multiplied away, so that every parameter has a gradient.
         simple_sum, pruned_sum, steps = (
             (values * is_labelled).sum() for values in (simple.loss, pruned.loss, lengths)
         )
