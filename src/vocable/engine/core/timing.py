@@ -25,9 +25,9 @@ def read_attention(job: Job) -> Reading:
     if not (job.reading and job.is_read):
         attention = np.concatenate(job.attention)
         attention = (np.delete(attention, job.cut, 0) if job.cut else attention)[: len(job.tokens)]
-        found = suspects(attention, script) if is_final and script.calibration.limits else []
-        starts = unit_starts(attention, script)
-        job.reading = Reading(starts, is_final, over_limits(found, script.calibration))
+        is_judged = is_final and script.calibration.limits
+        found = over_limits(suspects(attention, script), script.calibration) if is_judged else ()
+        job.reading = Reading(unit_starts(attention, script), is_final, found)
     return job.reading
 
 
