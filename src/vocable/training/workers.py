@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import timedelta
+from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
@@ -34,10 +35,25 @@ def leader_first() -> Iterator[None]:
 
 
 @contextmanager
+def _leaving_group() -> Iterator[None]:
+    """Ends gloo's threads after an error: one that frees a tensor as Python exits aborts it.
+
+    NCCL's group is left, as ending it could wait for the other workers.
+    """
+    is_callers = distributed.is_initialized()
+    try:
+        yield
+    finally:
+        if not is_callers and distributed.is_initialized() and distributed.get_backend() == "gloo":
+            distributed.destroy_process_group()
+
+
+@contextmanager
 def working_on(device: torch.device) -> Iterator[None]:
     """Around all that a worker does. The caller's random numbers and card are left as they were."""
     cards = [device] if device.type == "cuda" else []
     with (
+        _leaving_group(),  # last, or the leader would report a lost worker before it says why
         leader_first(),
         on_device("Lower --max-duration, and raise --accumulate to match."),
         torch.random.fork_rng(cards),
@@ -66,6 +82,8 @@ def process_group(device: torch.device) -> Iterator[distributed.Store | None]:
     if rank_and_size()[1] == 1 or distributed.is_initialized():
         yield None
         return
+    # An optimizer imports this later, and its default arguments would then keep the group alive.
+    import_module("torch.distributed.nn.functional")
     store, rank, size = meet()
     # torchrun keeps its store when it restarts workers.
     store = distributed.PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", "0"), store)

@@ -4,6 +4,7 @@ import json
 import math
 import multiprocessing
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -169,6 +170,27 @@ def test_workers_that_see_other_checkpoints_refuse_in_one_line(coded, tmp_path, 
     *devices, line = capfd.readouterr().err.splitlines()
     assert devices == ["note: Running on cpu."] * 2
     assert "differ in their checkpoint" in line
+
+
+LEFT_RUNNING = """
+import sys
+from pathlib import Path
+from vocable.cli import main
+
+status = main(sys.argv[1:])
+names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+print("gloo threads:", sum("gloo" in name for name in names), file=sys.stderr)
+sys.exit(status)
+"""
+
+
+@on_linux
+@pytest.mark.parametrize(("steps", "status"), [("1", 0), ("$((RANK + 1))", 2)])
+def test_a_worker_leaves_no_thread_to_abort_its_exit(coded, tmp_path, capfd, steps, status):
+    command = sys.executable, "-c", LEFT_RUNNING, *TRAIN[3:], str(coded), "--device=cpu"
+    script = f'exec "$@" --output-dir="$0" --steps={steps}'
+    assert launch(["sh", "-c", script, str(tmp_path), *command], 2) == status
+    assert set(re.findall(r"gloo threads: (\d+)", capfd.readouterr().err)) == {"0"}
 
 
 @on_linux
