@@ -9,7 +9,7 @@ import pytest
 from tests.support.paths import ROOT
 
 SOURCE = ROOT / "src"
-SHARED = {"devices", "errors", "extras", "files", "textfiles"}
+SHARED = {"devices", "errors", "extras", "files", "processes", "textfiles"}
 FAMILIES = "models.cosyvoice2", "models.cosyvoice3"
 MAY_IMPORT = {
     "audio": set(),

@@ -1,27 +1,25 @@
 """Reading audio in other processes, or encoding it.
 
 Decoding a file hands over the interpreter's lock hundreds of times. On threads, that starves the
-one that feeds a GPU. multiprocessing is not used, since it would run the caller's script again.
+one that feeds a GPU.
 """
 
 import os
 import pickle
 import queue
-import subprocess
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from vocable.errors import InputError, VocableError
+from vocable.processes import start_serving
 
 Given = ParamSpec("Given")
 Made = TypeVar("Made")
 
 _FEWEST_ROWS = 64  # that are worth the processes' start
 _PIPE_BYTES = 1 << 19  # most of a clip, so that it is taken in few reads
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from vocable.jobs.readers import serve; serve()"
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
 def count_cores() -> int:
@@ -77,13 +75,7 @@ class _Reader:
         self._start()
 
     def _start(self) -> None:
-        self.process = subprocess.Popen(
-            [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # out of Ctrl-C's reach; it ends when its input does
-        )
+        self.process = start_serving(__name__)
         assert self.process.stdin
         assert self.process.stdout
         self._questions, self._answers = self.process.stdin, self.process.stdout

@@ -1,12 +1,8 @@
-"""Passing a stream of items to a function in another process, which has its own interpreter lock.
-
-multiprocessing is not used, since it would run the caller's script again.
-"""
+"""Passing a stream of items to a function in another process."""
 
 import os
 import pickle
 import signal
-import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -14,22 +10,15 @@ from itertools import chain
 from typing import TypeVar
 
 from vocable.errors import VocableError
+from vocable.processes import start_serving
 
 Item = TypeVar("Item")
 Made = TypeVar("Made")
 
-_PROGRAM = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve; serve()"
-
 
 def consume(function: Callable[[Iterator[Item]], Made], items: Iterable[Item]) -> Made:
     """As `function(items)`. If the items fail or this process dies, `function` gets an error."""
-    process = subprocess.Popen(
-        [sys.executable, "-c", _PROGRAM, *map(str, sys.path)],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        start_new_session=True,  # out of Ctrl-C's reach; it ends when its input does
-    )
+    process = start_serving(__name__)
     assert process.stdin
     try:
         for message in chain([function], items, [None]):
