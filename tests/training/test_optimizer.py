@@ -19,7 +19,8 @@ def test_steps_equal_those_of_a_grad_scaler_with_clipping(device, monkeypatch):
     scaler = torch.amp.GradScaler(device, 256, growth_interval=2)
     for size in 0.1, 100, 1, math.inf, math.nan, 0.01, 30, 2:
         x = size * torch.randn(4, 3, device=device)
-        norm = ours.step([x], lambda network, x: network(x).square().mean(), 1e-3)
+        ours.backward(network(x).square().mean())
+        norm = ours.descend(1e-3)
         scaler.scale(theirs(x).square().mean()).backward()
         scaler.unscale_(adam)
         expected = nn.utils.clip_grad_norm_(theirs.parameters(), 5)

@@ -138,11 +138,11 @@ def test_updates(case, checkpoints, device, dtype):
     if masks := params.get("masks"):
         batches = [FlowBatch(b, mask == "chunked") for b, mask in zip(batches, masks, strict=True)]
 
-    def loss_of(network, batch):
-        losses.append(network(batch).mean())
-        return losses[-1] / len(batches)
-
-    optimizer = Optimizer(network, dtype)
-    norms = [optimizer.step(batches, loss_of, params["rate"]) for _ in range(params["updates"])]
+    optimizer, norms = Optimizer(network, dtype), []
+    for _ in range(params["updates"]):
+        for batch in batches:
+            losses.append(network(batch).mean())
+            optimizer.backward(losses[-1] / len(batches))
+        norms.append(optimizer.descend(params["rate"]))
     case.check("losses", torch.stack(losses).detach().view(params["updates"], -1))
     case.check("grad_norms", torch.stack(norms))

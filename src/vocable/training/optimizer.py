@@ -1,7 +1,7 @@
 """Updating a network's weights: accumulation, loss scaling, clipping and Adam, among workers."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -9,8 +9,6 @@ from torch import Tensor, nn
 from vocable.errors import InputError, VocableError
 from vocable.jobs.team import rank_and_size
 from vocable.training import workers
-
-Batch = TypeVar("Batch")
 
 _LONGEST_GRADIENT = 5.0
 _FIRST_SCALE, _LEAST_SCALE = 256, 2.0**-30  # of the loss, in float16
@@ -60,13 +58,6 @@ class Optimizer:
         # The loss's scale, and the steps since it changed. GradScaler and clip_grad_norm_ would
         # each rewrite every gradient, and Adam can divide by both their factors as it reads them.
         self._scaler = torch.tensor([_FIRST_SCALE if self._is_half else 1, 0.0], device=self.device)
-
-    def step(
-        self, batches: Sequence[Batch], loss_of: Callable[[nn.Module, Batch], Tensor], rate: float
-    ) -> Tensor:
-        for batch in batches:
-            self.backward(loss_of(self.network, batch))
-        return self.descend(rate)
 
     def backward(self, loss: Tensor) -> None:
         (loss * self._scaler[0]).backward()

@@ -7,7 +7,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from itertools import islice, takewhile, tee
-from typing import Generic
+from typing import Generic, TypeVar
 
 import torch
 from torch import Tensor
@@ -17,8 +17,10 @@ from vocable.jobs.progress import Progress
 from vocable.jobs.team import rank_and_size
 from vocable.training import workers
 from vocable.training.monitor import Monitor
-from vocable.training.optimizer import Batch, Optimizer
+from vocable.training.optimizer import Optimizer
 from vocable.training.sampler import BatchPlan, BatchSampler, Position, Step
+
+Batch = TypeVar("Batch")
 
 _RECORD_STEPS = 20
 

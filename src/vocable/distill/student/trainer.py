@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from vocable.distill.inputs.utterances import Utterance
 from vocable.distill.stages import note
@@ -69,8 +69,8 @@ class StudentTrainer(Trainer[Batch]):
 
     def learn(self, batches: Sequence[Batch], audio_s: float, position: Position) -> Tensor:
         size, totals = self.config.schedule, []
-
-        def loss_of(objective: nn.Module, batch: Batch) -> Tensor:
+        objective = self.optimizer.network
+        for batch in batches:
             torch.manual_seed(batch.seed)
             sums = objective(batch, self.optimizer.dtype, size.guidance_at(position.steps))
             totals.append(torch.stack([value.detach().double() for value in sums]))
@@ -79,9 +79,8 @@ class StudentTrainer(Trainer[Batch]):
                 + size.pruned_scale_at(position.steps) * sums.pruned
                 + self.config.codebook_loss_scale * sums.codebook
             )
-            return loss * (rank_and_size()[1] / (audio_s * _STEPS_PER_S))
-
-        self.optimizer.step(batches, loss_of, self.rate_at(position))
+            self.optimizer.backward(loss * (rank_and_size()[1] / (audio_s * _STEPS_PER_S)))
+        self.optimizer.descend(self.rate_at(position))
         total = torch.stack(totals).sum(0)
         return total.where(total.isfinite().all(), 0)
 
