@@ -8,6 +8,7 @@ import triton.language as tl
 from torch import Tensor
 from triton.tools.tensor_descriptor import TensorDescriptor
 
+from vocable.kernels import plain
 from vocable.kernels.dense import Block, Dense, Opening
 from vocable.kernels.fused import functions, tiles
 from vocable.kernels.fused.launch import Card, card, launch
@@ -90,16 +91,13 @@ def _choose(width: int, inner: int, hidden: int, num_rows: int, here: Card) -> B
 
 
 def open_blocks(y: Tensor, x: Tensor, opening: Opening) -> tuple[Tensor, Tensor]:
-    x = linear(y, opening.conv, act="mish", residual=linear(x, opening.shortcut))
-    return x, linear(x, opening.qkv)
+    return plain.open_blocks(y, x, opening, linear)
 
 
 def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:
     if tile := _choose(x.shape[1], attended.shape[1], len(block.up.weight), len(x), card(x.device)):
         return in_one_kernel(attended, x, block, tile)
-    x = linear(attended, block.out, residual=x)
-    x = linear(linear(x, block.up, act="gelu"), block.down, residual=x)
-    return x, linear(x, block.next_qkv) if block.next_qkv else None
+    return plain.finish_block(attended, x, block, linear)
 
 
 def _in_tiles(layer: Dense, rows: int, columns: int) -> TensorDescriptor:

@@ -11,10 +11,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from vocable.kernels.fused.attention import LOG2_E
 from vocable.kernels.fused.launch import launch
 
 _TILE = 64
-_LOG2_E = tl.constexpr(1.4426950408889634)
+_LOG2_E = tl.constexpr(LOG2_E)
 
 
 @triton.jit

@@ -81,10 +81,6 @@ INLINE void sync_threads(int name, int count) {
   asm volatile("bar.sync %0, %1;" ::"r"(name), "r"(count) : "memory");
 }
 
-INLINE void pass_threads(int name, int count) {
-  asm volatile("bar.arrive %0, %1;" ::"r"(name), "r"(count) : "memory");
-}
-
 // Between ordinary writes to shared memory and a product or bulk copy that reads them.
 INLINE void fence_shared() { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
 

@@ -65,13 +65,17 @@ def linear(
     return y.to(x.dtype)
 
 
-def open_blocks(y: Tensor, x: Tensor, opening: Opening) -> tuple[Tensor, Tensor]:
+def open_blocks(
+    y: Tensor, x: Tensor, opening: Opening, linear: Callable[..., Tensor] = linear
+) -> tuple[Tensor, Tensor]:
     """The residual stream from a unit's hidden rows and its input, and its q, k and v."""
     x = linear(y, opening.conv, act="mish", residual=linear(x, opening.shortcut))
     return x, linear(x, opening.qkv)
 
 
-def finish_block(attended: Tensor, x: Tensor, block: Block) -> tuple[Tensor, Tensor | None]:
+def finish_block(
+    attended: Tensor, x: Tensor, block: Block, linear: Callable[..., Tensor] = linear
+) -> tuple[Tensor, Tensor | None]:
     """The residual stream after a GELU transformer layer, and the next layer's q, k and v."""
     x = linear(attended, block.out, residual=x)
     x = linear(linear(x, block.up, act="gelu"), block.down, residual=x)
