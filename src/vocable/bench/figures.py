@@ -28,6 +28,7 @@ from vocable.jobs.readers import Readers
 from vocable.models.constants import SAMPLE_RATE
 from vocable.voices.voice import open_voice
 
+_NUM_RUNS = 3
 _NEW_CLIP_S = 5
 _MANY_VOICES = 100
 _LOADS = (1, 4, 16, 32, 64, 128, 256)
@@ -47,36 +48,32 @@ def _durations_s(speeches: Iterable[Speech]) -> Iterator[float]:
     return (speech.duration_s for speech in speeches)
 
 
-def offline(engine: LocalClient, workload: Workload, rows: list[Row], num_runs: int = 3) -> Figures:
+def offline(engine: LocalClient, workload: Workload, rows: list[Row]) -> Figures:
     runs = []
-    for _ in range(num_runs):
+    for _ in range(_NUM_RUNS):
         requests = workload.in_new_voices(rows)
         runs.append(_times_real_time(_durations_s(raising(engine.speak_many(requests))), rows))
     return {"offline_x": statistics.median(runs), "offline_runs_x": runs}
 
 
-def files(
-    engine: LocalClient, workload: Workload, rows: list[Row], format: str = "wav", num_runs: int = 3
-) -> Figures:
+def files(engine: LocalClient, workload: Workload, rows: list[Row], format: str = "wav") -> Figures:
     """A job starts its processes while it loads the model, so neither is timed."""
     key, runs = "files" if format == "wav" else f"files_{format}", []
     with (
         closing(Readers(read_prompt, Pacing().num_readers, len(rows))) as readers,
         encoding(format, SAMPLE_RATE, len(rows)) as encode,
     ):
-        for _ in range(num_runs):
+        for _ in range(_NUM_RUNS):
             with TemporaryDirectory() as folder:
                 job = corpus_job(engine, readers, encode, format, workload, rows, Path(folder))
                 runs.append(_times_real_time(job, rows))
     return {f"{key}_x": statistics.median(runs), f"{key}_runs_x": runs}
 
 
-def one_voice(
-    engine: LocalClient, workload: Workload, rows: list[Row], num_runs: int = 3
-) -> Figures:
+def one_voice(engine: LocalClient, workload: Workload, rows: list[Row]) -> Figures:
     """A book's case. Each run has a new voice, so a prefix is filled within its time."""
     runs = []
-    for _ in range(num_runs):
+    for _ in range(_NUM_RUNS):
         voice = workload.long_voice()
         speeches = raising(engine.speak_many([workload.request(row, voice) for row in rows]))
         runs.append(_times_real_time(_durations_s(speeches), rows))
