@@ -13,6 +13,22 @@ def fused():
     return importlib.import_module("vocable.kernels.fused")
 
 
+@pytest.fixture
+def hopper(fused):
+    pytest.importorskip("cuda.bindings", reason="needs NVIDIA's bindings")
+    return importlib.import_module("vocable.kernels.hopper")
+
+
+@pytest.fixture
+def ops(hopper, fused):
+    """It fails a test in which no kernel of Hopper's ran, or one gave way."""
+    if torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("needs a Hopper GPU")
+    torch.manual_seed(0)
+    yield (ops := hopper.OnHopper(fused))
+    assert set(ops.verdicts.values()) == {True}
+
+
 @pytest.fixture(params=["cpu", GPU])
 def device(request, fused, monkeypatch):
     import triton

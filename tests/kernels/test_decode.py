@@ -1,4 +1,3 @@
-import importlib
 import re
 from functools import cache, partial
 from types import SimpleNamespace
@@ -17,20 +16,9 @@ CUDA, WIDTH, HIDDEN, CELL, NUM_LAYERS = torch.device("cuda"), 896, 4864, 256, 3
 WATCHED = [[[0b1000001, 2], [0, 0]], [[0, 0], [0, 0]], [[0b10, 0], [0b100, 1]]]
 
 
-@pytest.fixture
-def decode(fused):
-    pytest.importorskip("cuda.bindings", reason="needs NVIDIA's bindings")
-    return importlib.import_module("vocable.kernels.hopper.decode")
-
-
 @pytest.fixture(params=[pytest.param("cuda", marks=pytest.mark.gpu)])
-def step(decode, fused):
-    """It fails a test in which Hopper's kernel did not run, or gave way."""
-    if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("needs a Hopper GPU")
-    ops = importlib.import_module("vocable.kernels.hopper").OnHopper(fused)
-    yield partial(ops.decode_layers, ops)
-    assert set(ops.verdicts.values()) == {True}
+def step(ops):
+    return partial(ops.decode_layers, ops)
 
 
 @cache
@@ -63,15 +51,15 @@ def in_float32(x, model, positions, pages, cache):
     return x.float(), Backbone(layers, model.rotary), positions, pages, cache.float()
 
 
-def test_it_compiles_without_spills_for_few_rows_of_the_released_shape(decode):
+def test_it_compiles_without_spills_for_few_rows_of_the_released_shape(hopper):
     def choose(rows=8, hidden=HIDDEN, dtype=torch.bfloat16):
         layer = SimpleNamespace(down=SimpleNamespace(weight=torch.empty(WIDTH, 1, hidden)))
         x, model = torch.empty(rows, WIDTH, dtype=dtype), Backbone([layer], torch.empty(1, 64))
-        return decode.choose(plain, x, model, None, None, torch.empty(1, 1, CELL))
+        return hopper.decode.choose(plain, x, model, None, None, torch.empty(1, 1, CELL))
 
     assert [choose(rows=9), choose(hidden=1024), choose(dtype=torch.float32)] == [None] * 3
     assert choose(rows=1) == choose()
-    assert re.findall(r"(\d+) bytes spill", decode.runtime.build(choose()).report) == ["0", "0"]
+    assert re.findall(r"(\d+) bytes spill", hopper.runtime.build(choose()).report) == ["0", "0"]
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

@@ -1,6 +1,5 @@
 """Hopper's kernels for the flow, and how any of its kernels gives way."""
 
-import importlib
 import re
 from types import SimpleNamespace
 
@@ -16,22 +15,6 @@ from vocable.kernels.fallback import KernelError
 from vocable.kernels.packing import FULL, Site
 
 MANY = 33_792  # rows in the largest batch
-
-
-@pytest.fixture
-def hopper(fused):
-    pytest.importorskip("cuda.bindings", reason="needs NVIDIA's bindings")
-    return importlib.import_module("vocable.kernels.hopper")
-
-
-@pytest.fixture
-def ops(hopper, fused):
-    """It fails a test in which no kernel of Hopper's ran, or one gave way."""
-    if torch.cuda.get_device_capability() != (9, 0):
-        pytest.skip("needs a Hopper GPU")
-    torch.manual_seed(0)
-    yield (ops := hopper.OnHopper(fused))
-    assert set(ops.verdicts.values()) == {True}
 
 
 def site_on(device, heads):

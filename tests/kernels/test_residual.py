@@ -6,11 +6,8 @@ import pytest
 import torch
 
 from tests.kernels.operands import assert_rows_close, residuals, widened
-from tests.kernels.test_hopper import hopper, ops  # noqa: F401 (fixtures)
 from vocable.kernels import plain
 from vocable.kernels.dense import Residuals, Unit
-
-# ruff: noqa: F811 (the fixtures' names)
 
 
 def rows_with_dead_nans(device, rows, width):

@@ -60,12 +60,11 @@ def probe(
     operation: Callable[..., Tensor], ops: Ops, x: Tensor, backbone: Backbone, *_: object
 ) -> Sequence[Tensor]:
     """The first layers on a made-up cache: their output, and the cells that they write."""
-    generator, device = torch.Generator(x.device).manual_seed(0), x.device
-    positions = torch.tensor(_PROBED_POSITIONS, device=device)
+    positions = torch.tensor(_PROBED_POSITIONS, device=x.device)
     per_row = max(_PROBED_POSITIONS) // PAGE_TOKENS + 1
-    pages = torch.arange(len(positions) * per_row, device=device).view(-1, per_row)
+    pages = torch.arange(len(positions) * per_row, device=x.device).view(-1, per_row)
     backbone = replace(backbone, layers=backbone.layers[:_PROBED_LAYERS])
-    cache = x.new_empty(len(backbone.layers), pages.numel() * PAGE_TOKENS, _CELL)
-    x = x.new_empty(len(positions), WIDTH).normal_(generator=generator)
-    y = operation(plain, x, backbone, positions, pages, cache.normal_(generator=generator))
+    shape = len(backbone.layers), pages.numel() * PAGE_TOKENS
+    cache = runtime.noise(x[:, :_CELL], shape[0] * shape[1]).unflatten(0, shape)
+    y = operation(plain, runtime.noise(x, len(positions)), backbone, positions, pages, cache)
     return y, cache[:, pages[:, 0] * PAGE_TOKENS + positions]
