@@ -16,7 +16,7 @@ from torch import Tensor
 from vocable.kernels.fused.launch import launch
 from vocable.kernels.gated import SEGMENT, GatedLayer
 
-_TILE, _SPLIT_COLUMNS = 64, 1024
+_TILE, _WIDE_TILE, _SPLIT_COLUMNS = 64, 128, 1024
 
 
 @triton.jit(do_not_specialize=["num_rows"])
@@ -40,18 +40,20 @@ def _split(X, Weight, Halves, Units, num_rows, inputs, depth, B: tl.constexpr): 
 
 
 @triton.jit(do_not_specialize=["num_rows"])
-def _linear(Halves, Units, Bias, Out, num_rows, outputs, depth, TILE: tl.constexpr):  # type: ignore[no-untyped-def]
-    column_tiles, k = tl.cdiv(outputs, TILE), tl.arange(0, TILE)
-    rows = tl.program_id(0) // column_tiles * TILE + k
-    columns = tl.program_id(0) % column_tiles * TILE + k
+def _linear(  # type: ignore[no-untyped-def]
+    Halves, Units, Bias, Out, num_rows, outputs, depth, TILE: tl.constexpr, BK: tl.constexpr
+):
+    column_tiles, k = tl.cdiv(outputs, TILE), tl.arange(0, BK)
+    rows = tl.program_id(0) // column_tiles * TILE + tl.arange(0, TILE)
+    columns = tl.program_id(0) % column_tiles * TILE + tl.arange(0, TILE)
     x_rows, w_rows = tl.minimum(rows, num_rows - 1), num_rows + tl.minimum(columns, outputs - 1)
     xs = Halves + x_rows[:, None] * 2 * depth + k[None, :]
     ws = Halves + w_rows[None, :] * 2 * depth + k[:, None]
     y = tl.zeros((TILE, TILE), tl.float32)
-    for step in range(depth // TILE):
-        x, w = tl.load(xs + step * TILE), tl.load(ws + step * TILE)
-        small = tl.dot(tl.load(xs + depth + step * TILE), w)
-        y += tl.dot(x, w, tl.dot(x, tl.load(ws + depth + step * TILE), small))
+    for step in range(depth // BK):
+        x, w = tl.load(xs + step * BK), tl.load(ws + step * BK)
+        small = tl.dot(tl.load(xs + depth + step * BK), w)
+        y += tl.dot(x, w, tl.dot(x, tl.load(ws + depth + step * BK), small))
     y = y * tl.load(Units + x_rows)[:, None] * tl.load(Units + w_rows)[None, :]
     y += tl.load(Bias + columns, columns < outputs)[None, :]
     stored = (rows < num_rows)[:, None] & (columns < outputs)[None, :]
@@ -64,8 +66,9 @@ def exact_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     count, depth = num_rows + outputs, _count_tiles(inputs) * _TILE
     halves, units = x.new_empty(count, 2, depth, dtype=torch.float16), x.new_empty(count)
     _run(_split, (count,), (x, weight, halves, units), num_rows, inputs, depth, _SPLIT_COLUMNS)
-    grid = (_count_tiles(num_rows) * _count_tiles(outputs),)
-    _run(_linear, grid, (halves, units, bias, out), num_rows, outputs, depth, _TILE)
+    grid = (_count_tiles(num_rows, _WIDE_TILE) * _count_tiles(outputs, _WIDE_TILE),)
+    sizes = num_rows, outputs, depth, _WIDE_TILE, _TILE
+    _run(_linear, grid, (halves, units, bias, out), *sizes, num_warps=_WIDE_TILE // 16)
     return out
 
 
@@ -234,8 +237,8 @@ def exact_gated(
         )
 
 
-def _count_tiles(size: int) -> int:
-    return -(-size // _TILE)
+def _count_tiles(size: int, tile: int = _TILE) -> int:
+    return -(-size // tile)
 
 
 def _run(
@@ -243,9 +246,10 @@ def _run(
     grid: tuple[int, ...],
     tensors: tuple[Tensor, ...],
     *sizes: int,
+    num_warps: int = 4,
     num_stages: int = 3,
 ) -> None:
     assert all(tensor.numel() < 1 << 31 for tensor in tensors)  # offsets are 32-bit
     with torch.cuda.device(tensors[0].get_device()):
         whole = (tensor.contiguous() for tensor in tensors)
-        launch(kernel, grid, *whole, *sizes, num_warps=4, num_stages=num_stages)
+        launch(kernel, grid, *whole, *sizes, num_warps=num_warps, num_stages=num_stages)
