@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_SPARE_HEAP = {"MALLOC_TOP_PAD_": str(16 << 20)}  # or glibc gives back each clip's pages
 
 
 def start_serving(module: str) -> subprocess.Popen[bytes]:
@@ -17,6 +18,6 @@ def start_serving(module: str) -> subprocess.Popen[bytes]:
         [sys.executable, "-c", program, *map(str, sys.path)],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-        env=os.environ | _ONE_THREAD,
+        env=_SPARE_HEAP | os.environ | _ONE_THREAD,
         start_new_session=True,  # out of Ctrl-C's reach; it ends when its input does
     )

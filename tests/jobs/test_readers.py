@@ -13,6 +13,7 @@ from tests.support.paths import MINI, ROOT
 from vocable import InputError
 from vocable.corpus.recordings import read_prompt
 from vocable.jobs import readers
+from vocable.jobs.hashes import hash_file
 from vocable.jobs.readers import Readers
 
 
@@ -34,10 +35,11 @@ def test_only_a_large_job_gets_processes_and_one_core_is_left(most, num_rows, co
 def test_each_thread_gets_what_it_would_have_read_itself():
     calls = [(str(p), 0, 30, narrow) for p in MINI.glob("*/*.wav") for narrow in (False, True)] * 3
     with closing(Readers(read_prompt, 2, 64)) as read, ThreadPoolExecutor(4) as pool:
-        for call, clip in zip(calls, pool.map(lambda call: read(*call), calls), strict=True):
+        found = pool.map(lambda call: read(*call), calls)
+        for call, (hashed, clip) in zip(calls, found, strict=True):
             assert {"digest", "waves"} <= vars(clip).keys()
-            own = read_prompt(*call)
-            assert clip.digest == own.digest
+            _, own = read_prompt(*call)
+            assert (hashed, clip.digest) == (hash_file(call[0]), own.digest)
             np.testing.assert_equal(clip.waves, own.waves)
         with pytest.raises(InputError, match=r"'nobody\.wav' does not exist"):
             read("nobody.wav", 0, 30, False)

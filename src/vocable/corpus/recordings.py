@@ -33,10 +33,13 @@ def read_wave(source: AudioSource, min_s: float, max_s: float) -> np.ndarray:
     return load_clip(source, min_duration_s=min_s, max_duration_s=max_s).at(RATE)
 
 
-def read_prompt(source: AudioSource, min_s: float, max_s: float, at_16_khz: bool) -> Clip:
+def read_prompt(
+    source: AudioSource, min_s: float, max_s: float, at_16_khz: bool
+) -> tuple[str, Clip]:
     """With `at_16_khz`, it is cut to 16 kHz first, as the original's dataset script does."""
+    hashed = hash_source(source)
     if at_16_khz:
         source = read_wave(source, min_s, max_s), RATE
     clip = load_clip(source, min_duration_s=min_s, max_duration_s=max_s)
     _ = clip.digest, clip.waves  # they travel with it
-    return clip
+    return hashed, clip

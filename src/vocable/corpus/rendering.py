@@ -64,7 +64,7 @@ class Rendering(Synthesis):
     ) -> Generator[Result, None, None]:
         pacing, records = self.pacing, (one for _, one in read_records(self.source / MANIFEST))
         depth = min(pacing.num_readers * pacing.prefetch, share // 4)
-        with closing(self._reading(engine, readers, rows, depth)) as read:
+        with closing(self._reading(readers, rows, depth)) as read:
             # Rows come in the manifest's order.
             starting, finishing = tee(
                 (row, next((one for one in records if one["id"] == row.id), {}), voice)

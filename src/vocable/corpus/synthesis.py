@@ -100,7 +100,7 @@ class Synthesis:
     ) -> Generator[Result, None, None]:
         pacing, failures = self.pacing, 0
         depth = min(pacing.num_readers * pacing.prefetch, share // 4)
-        with closing(self._reading(engine, readers, rows, depth)) as read:
+        with closing(self._reading(readers, rows, depth)) as read:
             starting, finishing = tee(read)
             prepared = (self._prepare(engine, row, voice, depth) for row, voice in starting)
             if self._needs_prompt_tokens:
@@ -168,14 +168,9 @@ class Synthesis:
             raise SynthesisError(f"Row after row is failing: {made}")
 
     def _reading(
-        self, engine: EngineClient, readers: ReadPrompt, rows: Iterator[Row], depth: int
+        self, readers: ReadPrompt, rows: Iterator[Row], depth: int
     ) -> Generator[tuple[Row, Future[AssignedVoice]], None, None]:
-        def read(row: Row) -> AssignedVoice:
-            engine.await_room()
-            return self._read(readers, row)
-
-        # A thread spends two thirds of its time giving way, or waiting for the interpreter.
-        return on_threads(read, rows, 3 * self.pacing.num_readers, depth)
+        return on_threads(partial(self._read, readers), rows, self.pacing.num_readers, depth)
 
     def _read(self, read: ReadPrompt, row: Row) -> AssignedVoice:
         if row.problem or not row.text:
@@ -186,11 +181,7 @@ class Synthesis:
             )
         config = self.config
         at_16_khz, renders = config.template.as_chat, config.format != TOKENS
-        hashed = self.source_hash(row)
-        assigned = self.assigner.assign(
-            row, config.seed, read, at_16_khz=at_16_khz, renders=renders
-        )
-        return assigned._replace(source_hash=hashed)
+        return self.assigner.assign(row, config.seed, read, at_16_khz=at_16_khz, renders=renders)
 
     @property
     def _needs_prompt_tokens(self) -> bool:

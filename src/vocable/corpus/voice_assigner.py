@@ -18,7 +18,7 @@ from vocable.voices.voice import Voice, key_of, named_voice, voice_of
 
 _OPEN_CLIPS = 256  # about a megabyte each
 
-ReadPrompt = Callable[[AudioSource, float, float, bool], Clip]
+ReadPrompt = Callable[[AudioSource, float, float, bool], tuple[str, Clip]]
 
 
 class AssignedVoice(NamedTuple):
@@ -26,7 +26,7 @@ class AssignedVoice(NamedTuple):
 
     voice: Voice
     clip: str | None = None  # its file, if it has one
-    source_hash: str = ""
+    source_hash: str = ""  # `VoiceAssigner.source_hash`, as it was when the voice was read
 
 
 @dataclass(frozen=True)
@@ -84,13 +84,11 @@ class VoiceAssigner:
         if not isinstance(naming, Row):
             return ""
         if naming.prompt_audio:
-            transcript = naming.prompt_text if _is_listed(naming) else None
-            return hash_with_transcript(hash_source(naming.prompt_audio.source), transcript)
+            return _with_listed_transcript(hash_source(naming.prompt_audio.source), naming)
         try:
-            voice = named_voice(naming.voice or "", self.bundle)
+            return _named(naming.voice or "", self.bundle).source_hash
         except VocableError:
             return ""
-        return hash_bytes(ascii([key_of(voice), voice.transcript]).encode())
 
     def _deal(self, row: Row, seed: int) -> AssignedVoice | Row | None:
         if not (count := len(self.voices) + len(self.pool)):
@@ -104,28 +102,39 @@ def _is_listed(row: Row) -> bool:
     return bool(row.text_file and not row.text_file[:-4].endswith(row.id))
 
 
+def _with_listed_transcript(hashed: str, row: Row) -> str:
+    return hash_with_transcript(hashed, row.prompt_text if _is_listed(row) else None)
+
+
+def _named(name: str, bundle: Bundle) -> AssignedVoice:
+    voice = named_voice(name, bundle)
+    return AssignedVoice(voice, None, hash_bytes(ascii([key_of(voice), voice.transcript]).encode()))
+
+
 def _own(row: Row, at_16_khz: bool, read: ReadPrompt, bundle: Bundle) -> AssignedVoice:
     if row.prompt_audio and row.voice:
         raise InputError("The row has both a voice and a prompt_audio; it can have only one.")
     if row.prompt_audio:
         assert row.prompt_audio.source is not None
-        return open_clip_voice(row.prompt_audio.source, row.prompt_text, at_16_khz, read)
+        opened = open_clip_voice(row.prompt_audio.source, row.prompt_text, at_16_khz, read)
+        return opened._replace(source_hash=_with_listed_transcript(opened.source_hash, row))
     assert row.voice
-    return AssignedVoice(named_voice(row.voice, bundle))
+    return _named(row.voice, bundle)
 
 
 def open_clip_voice(
     source: AudioSource, transcript: str | None, at_16_khz: bool, read: ReadPrompt = read_prompt
 ) -> AssignedVoice:
     if isinstance(source, str):
-        return AssignedVoice(_open_file(source, transcript, at_16_khz, read, stamp(source)), source)
-    return AssignedVoice(_open(source, transcript, at_16_khz, read))
+        return _open_file(source, transcript, at_16_khz, read, stamp(source))._replace(clip=source)
+    return _open(source, transcript, at_16_khz, read)
 
 
 def _open(
     source: AudioSource, transcript: str | None, at_16_khz: bool, read: ReadPrompt, _stamp: int = 0
-) -> Voice:
-    return voice_of(read(source, MIN_CLIP_S, MAX_CLIP_S, at_16_khz), transcript)
+) -> AssignedVoice:
+    hashed, clip = read(source, MIN_CLIP_S, MAX_CLIP_S, at_16_khz)
+    return AssignedVoice(voice_of(clip, transcript), None, hashed)
 
 
 _open_file = lru_cache(_OPEN_CLIPS)(_open)
