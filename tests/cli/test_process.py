@@ -45,6 +45,13 @@ def test_help_does_without_torch(arguments, expected):
     assert expected in done.stdout
 
 
+def test_say_collects_garbage_again_once_torch_is_imported():
+    program = "import gc; from vocable.cli import main; print(main(), gc.isenabled())"
+    command = [sys.executable, "-c", program, "say", "Hi.", "-o", "hi.unknown"]
+    done = subprocess.run(command, env=ENV, capture_output=True, encoding="utf-8", timeout=120)
+    assert done.stdout == "2 True\n"
+
+
 @pytest.fixture
 def hub(tmp_path):
     with MockHub({DEFAULT_MODEL: MINI}) as server:

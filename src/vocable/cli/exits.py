@@ -1,5 +1,6 @@
 """How a command ends: with a status, and with one line if it failed."""
 
+import gc
 import os
 import signal
 import sys
@@ -43,6 +44,7 @@ def run_as_process(app: typer.Typer) -> int:
         drop_output()
         if stopped_with:
             _end_now(stopped_with)
+        gc.freeze()  # or Python's shutdown spends a second seeking garbage among torch's objects
 
 
 def _end_now(status: int) -> NoReturn:

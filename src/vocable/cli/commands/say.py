@@ -1,5 +1,8 @@
 """`vocable say`."""
 
+import gc
+import importlib
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
@@ -94,6 +97,7 @@ def say(
     flow_steps: options.FlowSteps = None,
 ) -> int:
     """Speak a text. The status is 1 if a segment is still faulty after its retries."""
+    _import_engine()
     from vocable.audio import encode
     from vocable.captions import captions, subtitles
     from vocable.cli import say_checks as checks
@@ -203,3 +207,14 @@ def say(
     if word_caption_file:
         captions.save(word_caption_file, made.words, made.duration_s, highlights=True)
     return FAILED if made.faults else DONE
+
+
+def _import_engine() -> None:
+    """The garbage collector is kept from torch's objects, which it would walk again and again."""
+    if "torch" not in sys.modules and gc.isenabled():
+        gc.disable()
+        try:
+            importlib.import_module("vocable.engine.local")
+        finally:
+            gc.freeze()
+            gc.enable()
