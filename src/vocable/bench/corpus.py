@@ -59,9 +59,8 @@ def corpus_job(
         def request(
             self, row: Row, assigned: AssignedVoice, tokens: tuple[int, ...] | None
         ) -> RowRequest:
-            forced = workload.request(rows[int(row.id)], assigned.voice)
             usual = super().request(row, assigned, tokens)
-            return replace(usual, sampling=forced.sampling, retries=0)
+            return replace(usual, sampling=rows[int(row.id)].sampling, retries=0)
 
     def run() -> Iterator[float]:
         config = SynthesisConfig(output, format=format)

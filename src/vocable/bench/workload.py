@@ -36,6 +36,11 @@ class Row(NamedTuple):
     prompt_speech_tokens: int
     speech_tokens: int
 
+    @property
+    def sampling(self) -> Sampling:
+        """The real sampler runs, with the stop tokens barred until the row's length."""
+        return Sampling(min_tokens=self.speech_tokens, max_tokens=self.speech_tokens)
+
 
 def read_rows() -> list[Row]:
     return [Row(**json.loads(line)) for line in _FILE.read_text(encoding="utf-8").splitlines()]
@@ -77,9 +82,7 @@ class Workload:
         return self._random.normal(0, 0.1, round(clip_s * CLIP_RATE)).astype(np.float32)
 
     def request(self, row: Row, voice: Voice) -> Request:
-        """The real sampler runs, with the stop tokens barred until the row's length."""
-        length = Sampling(min_tokens=row.speech_tokens, max_tokens=row.speech_tokens)
-        text = self.texts[row.id]
+        text, length = self.texts[row.id], row.sampling
         return Request(text, voice, seed=row.id, sampling=length, retries=0, words=self._words)
 
     def in_new_voices(self, rows: list[Row]) -> list[Request]:
