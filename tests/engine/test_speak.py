@@ -101,6 +101,19 @@ def test_speak_many_reads_lazily_and_lets_go_when_closed(engine, voice, monkeypa
     wait_until_empty(engine)
 
 
+def test_rows_fill_the_engine_before_the_first_comes_back(cpu_engine, voice):
+    taken = []
+
+    def rows():
+        for number in range(5):
+            taken.append(number)
+            yield InputError("first") if number == 0 else Request("Hi.", voice, sampling=exactly(2))
+
+    results = cpu_engine._client.speak_rows(rows(), 3)
+    assert (str(next(results)), taken) == ("first", [0, 1, 2])
+    assert [len(speech.tokens) for speech in results] == [2] * 4
+
+
 def test_an_input_that_raises_does_so_after_earlier_results(cpu_engine, voice):
     def requests():
         yield Request("Hi.", voice, sampling=exactly(2))

@@ -119,7 +119,8 @@ class TimedRenderer(Renderer):
 class Caller:
     """Reads at once, and notes when a listener would have had nothing to play."""
 
-    def __init__(self, world, num_segments, streamed, then, length=None):
+    def __init__(self, world, num_segments, streamed, then, length=None, num_ahead=0):
+        self._num_ahead = num_ahead
         self._world, self._then, self._open, self._length = world, then, deque(), length
         self._playback, self._window = (Playback(), 4) if streamed else (None, 2 * NUM_SLOTS)
         self._left = deque(range(num_segments))
@@ -135,10 +136,10 @@ class Caller:
             length = self._length or world.random.randint(75, 250)
             prompt = Generate([], False, SimpleNamespace(max_tokens=length))
             segment = Segment(self._left.popleft(), "", world.voice, prompt, 0)
-            job = Job(segment, self._playback, len(self._open))
+            job = Job(segment, self._playback, self._num_ahead + len(self._open))
             job.state, job.features = JobState.DECODING, self._features
             self._open.append(job)
-            world.scheduler.add(job)
+            world.scheduler.add(job, world.now)
 
     def read(self):
         now = self._world.now
@@ -170,8 +171,8 @@ class World:
         self.finish()
         self.streams.clear()
 
-    def speak(self, num_segments=1, then=lambda: None, length=None):
-        self._active.append(Caller(self, num_segments, False, then, length))
+    def speak(self, num_segments=1, then=lambda: None, length=None, num_ahead=0):
+        self._active.append(Caller(self, num_segments, False, then, length, num_ahead))
         return self._active[-1]
 
     def stream(self, num_segments=1, then=lambda: None, length=None):

@@ -8,7 +8,10 @@ from tests.engine.helpers import exactly, made_up_voice, make_job
 from vocable import SynthesisError
 from vocable.engine.alignment import Calibration
 from vocable.engine.calibration import attention_of, take_of
+from vocable.engine.core import decoder as decoder_module
 from vocable.engine.core.decoder import Decoder
+from vocable.engine.core.graphs import GraphRunner
+from vocable.engine.job import Job
 from vocable.kernels.decoding import PAGE_TOKENS
 from vocable.models.runner import Runner
 
@@ -96,12 +99,42 @@ def test_attention_is_recorded_in_order_through_bursts_and_preemption(
         for i in range(4)
     ]
     decoder = Decoder(lm, Runner(), num_slots, num_pages)
-    decoder._steps, decoder._trace = 4, decoder._trace.repeat(1, 4, 1, 1)  # as on a GPU
-    decode(decoder, jobs, lambda waiting, burst: waiting.reverse() if burst % 3 else None, depth=2)
+    decoder._few_steps, decoder._most_steps = 4, 16  # as on a GPU
+    decoder._trace = decoder._trace.repeat(1, 16, 1, 1)
+
+    def meddle(waiting, burst):
+        monkeypatch.setattr(decoder_module, "_CROWD", 1 if burst % 4 == 1 else 100)
+        if burst % 3:
+            waiting.reverse()
+
+    tokens = decode(decoder, jobs, meddle, depth=2)
+    for job, drawn in zip(jobs, tokens, strict=True):
+        alone = Job(job.segment, None, 0, features=job.features)
+        assert decode(Decoder(lm, Runner(), 1, 8), [alone]) == [drawn]
     assert len({len(job.prompt.ids) % 4 for job in jobs}) > 1
     for job in jobs:
         shown = attention_of(lm, take_of(job, lm), heads)
         np.testing.assert_allclose(np.concatenate(job.attention), shown, atol=1e-5)
+
+
+@pytest.mark.gpu
+def test_long_bursts_replay_the_same_tokens_and_attention(cuda_engine, voice, monkeypatch):
+    client, speaker = cuda_engine._client, made_up_voice(voice, "decoder")
+    lm, calibration = client.pipeline.networks.lm, Calibration(((0, 1), (2, 0)))
+    monkeypatch.setattr(client, "info", client.info._replace(calibration=calibration))
+
+    def takes(crowd):
+        monkeypatch.setattr(decoder_module, "_CROWD", crowd)
+        options = {"words": True, "sampling": exactly(45), "seed": 1}
+        jobs = [make_job(cuda_engine, speaker, "Go" + " x" * i, **options) for i in range(4)]
+        tokens = decode(
+            Decoder(lm, GraphRunner(lm.ops), 4, 50), jobs, lambda *_: torch.cuda.synchronize()
+        )
+        return len(jobs[0].attention), tokens, [np.concatenate(job.attention) for job in jobs]
+
+    (num_long, *long), (num_short, *short) = takes(1), takes(100)
+    assert (num_long, num_short) == (3, 12)
+    np.testing.assert_equal(long, short)
 
 
 def test_overflow_in_one_row_fails_that_job_alone(lm, new_jobs, expected):

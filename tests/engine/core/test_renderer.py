@@ -61,7 +61,7 @@ def render(renderer, *jobs, start=0, end=None):
 def schedule(renderer, jobs):
     scheduler = Scheduler(NoSource(), renderer)
     for job in jobs:
-        scheduler.add(job)
+        scheduler.add(job, 0.0)
     for _ in range(50):
         scheduler.launch(0)
         scheduler.collect(0)
@@ -116,7 +116,7 @@ def test_a_long_span_lets_a_later_short_one_pass_and_can_be_dropped(cpu_engine, 
     long = make_job(cpu_engine, speaker, tokens=140, speed=0.25)
     short = make_job(cpu_engine, speaker, tokens=2)
     for now, job in enumerate([long, short]):
-        scheduler.add(job)
+        scheduler.add(job, 0.0)
         scheduler.launch(now)
         scheduler.collect(now + 1)
         scheduler.deliver()

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from tests.engine.core.simulation import World
-from vocable.engine.core.pace import Pace
+from vocable.engine.core import scheduler
+from vocable.engine.core.pace import DecodingPace, Pace
 
 
 def first_audio_p90_s(world):
@@ -68,7 +69,42 @@ def test_a_crowds_first_takes_wait_to_share_a_render(monkeypatch):
     monkeypatch.setattr(world.renderer, "submit", noting)
     world.speak(100)
     world.finish()
-    assert 0.85 * 4224 < costs[0] <= 4224  # the bucket that is a quarter of the largest
+    assert 0.85 * 8448 < costs[0] <= 8448  # the bucket that is half of the largest
+
+
+def steps_for_a_trickle(world):
+    """64 rows of a corpus arrive every quarter of a second."""
+    callers = []
+    for _ in range(8):
+        callers.append(world.speak(64, num_ahead=511))
+        world.run(0.25)
+    world.finish()
+    assert all(caller.total_s for caller in callers)
+    return world.source.num_steps
+
+
+def test_rows_that_arrive_late_share_the_steps_of_earlier_ones(monkeypatch):
+    num_steps = steps_for_a_trickle(World())
+    monkeypatch.setattr(scheduler, "_ARRIVING_S", 0)
+    assert num_steps < 0.8 * steps_for_a_trickle(World())
+
+
+@pytest.mark.parametrize(
+    ("newcomer", "is_remote", "waits"),
+    [("row", False, True), ("row", True, False), ("speak", False, False), ("stream", False, False)],
+)
+def test_only_rows_that_no_one_awaits_on_this_device_wait_for_company(newcomer, is_remote, waits):
+    world = World()
+    world.speak(100, length=100, num_ahead=511)
+    while world.renderer.num_queued < 2 or world.source.num_queued:
+        world.step()
+    if is_remote:
+        world.scheduler._decoding = DecodingPace()  # which never learns of a step on the device
+    num_steps = world.source.num_steps
+    world.speak(num_ahead=511) if newcomer == "row" else getattr(world, newcomer)()
+    world.step()
+    assert (world.source.num_steps == num_steps) == waits
+    world.finish()
 
 
 def test_64_streams_start_quickly_and_never_run_dry():

@@ -23,7 +23,9 @@ from vocable.models.runner import Runner
 _DECODE_BUCKETS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192, 256, 320, 384, 448, 512)
 _PREFILL_BUCKETS = (128, 192, 256, 384, 512, 768, 1024, 1536, 2048, 3072, 4096, 6144, 8192)
 _GENTLE_PREFILL = 2048  # rows; few enough not to hold up a stream
-_BURST_STEPS = 4  # replayed on a GPU before their tokens are read back
+# Replayed on a GPU before their tokens are read back. Each burst costs the host a few milliseconds,
+# so a crowd that no one is listening to takes long ones.
+_BURST_STEPS, _LONG_BURST_STEPS, _CROWD = 4, 16, 32
 
 _Batch = list[tuple[Job, Allocation]]
 
@@ -39,6 +41,12 @@ def _num_watched(job: Job) -> int:
     return len(script.letters) if script and script.calibration.heads else 0
 
 
+def _in_order(results: np.ndarray, batch: _Batch, steps: int) -> np.ndarray:
+    """A burst's attention as [rows, steps, text tokens]. The trace has it by position."""
+    firsts = np.array([[allocation.next_position] for _, allocation in batch])
+    return results[(firsts + np.arange(steps)) % len(results), np.arange(len(batch))[:, None], 1:]
+
+
 class Decoder:
     """The stage that runs the language model on a batch of jobs, a burst of steps at a time.
 
@@ -47,8 +55,11 @@ class Decoder:
 
     def __init__(self, lm: LanguageModel, run: Runner, num_slots: int, num_pages: int) -> None:
         self._lm, self._run, self._device = lm, run, lm.placement.device
-        self._device_stream: DeviceStream[_Batch] = DeviceStream(self._device, urgent=True)
-        self._steps = _BURST_STEPS if self._device.type == "cuda" else 1
+        self._device_stream: DeviceStream[tuple[_Batch, int]] = DeviceStream(
+            self._device, urgent=True
+        )
+        is_cuda = self._device.type == "cuda"
+        self._few_steps, self._most_steps = (_BURST_STEPS, _LONG_BURST_STEPS) if is_cuda else (1, 1)
         self._max_rows = AdaptiveLimit(num_slots)
         self._max_prefill = AdaptiveLimit(_PREFILL_BUCKETS[-1])
         self._buckets = [bucket for bucket in _DECODE_BUCKETS if bucket <= num_slots]
@@ -63,7 +74,7 @@ class Decoder:
             self._table = integers(self._pages.table.shape)
             self._watched = integers(len(lm.layers), lm.num_kv_heads, 2)
             self._texts = integers(num_slots + 1, 2)
-            shape = num_slots + 1, self._steps, MAX_HEADS, MAX_TEXT_TOKENS
+            shape = num_slots + 1, self._most_steps, MAX_HEADS, MAX_TEXT_TOKENS
             self._trace = torch.zeros(shape, device=self._device)
 
     @property
@@ -75,14 +86,15 @@ class Decoder:
 
             def work() -> None:
                 self._prefill([([0], 0)])
-                self._decode([0])
+                self._decode([0], self._few_steps)
 
             with self._device_stream.entered():
                 self._run.rehearse(work, self._max_prefill.value)
 
     def advance(self, jobs: Sequence[Job], gently: bool) -> None:
         budget = min(self._max_prefill.value, _GENTLE_PREFILL if gently else _PREFILL_BUCKETS[-1])
-        batch, to_prefill = self._allocate(jobs[: self._max_rows.value], budget)
+        steps = self._few_steps if gently or len(jobs) < _CROWD else self._most_steps
+        batch, to_prefill = self._allocate(jobs[: self._max_rows.value], budget, steps)
         try:
             with self._device_stream.entered():
                 if self._pages.changed:
@@ -95,7 +107,7 @@ class Decoder:
                 width = (
                     max((_num_watched(job) for job, _ in batch), default=0) if self._heads else 0
                 )
-                self._device_stream.send_back(self._decode(slots, width), batch)
+                self._device_stream.send_back(self._decode(slots, steps, width), (batch, steps))
         except torch.OutOfMemoryError:
             at_fault = to_prefill or batch  # a failed prefill leaves the others as they were
             for job, _ in at_fault:
@@ -103,9 +115,7 @@ class Decoder:
             if len(at_fault) == 1:
                 self._failed.append(at_fault[0][0])
             elif to_prefill:
-                self._max_prefill.lower(
-                    sum(s.num_positions - self._steps for _, s in to_prefill) // 2
-                )
+                self._max_prefill.lower(sum(s.num_positions - steps for _, s in to_prefill) // 2)
             else:
                 self._max_rows.lower(len(batch) // 2)
 
@@ -113,13 +123,14 @@ class Decoder:
         while self._failed:
             yield self._failed.pop(), SynthesisError("The device is out of memory."), True
         num_codes = self._lm.num_codes
-        for results, batch, _ in self._device_stream.arrivals():
-            drawn = results[..., 0].T.astype(np.int64).tolist()
-            attention = self._in_order(results, batch) if results.shape[2] > 1 else results
+        for results, (batch, steps), _ in self._device_stream.arrivals():
+            drawn = results[-steps:, :, 0].T.astype(np.int64).tolist()
+            attention = _in_order(results, batch, steps) if results.shape[2] > 1 else results
             for i, ((job, allocation), row) in enumerate(zip(batch, drawn, strict=False)):
                 if self._allocations.get(job) is not allocation:
                     continue
                 tokens = [token for token in row if 0 <= token < num_codes]
+                allocation.next_position += len(tokens)
                 if width := _num_watched(job):
                     job.attention.append(attention[i, : len(tokens), :width])
                 at_limit = len(job.drawn) + len(tokens) >= job.prompt.params.max_tokens
@@ -130,17 +141,13 @@ class Decoder:
                 else:
                     yield job, tokens, ended
 
-    def _in_order(self, results: np.ndarray, batch: _Batch) -> np.ndarray:
-        """A burst's attention as [rows, steps, text tokens]. The trace has it by position."""
-        firsts = np.array([[allocation.first_position] for _, allocation in batch])
-        steps = (firsts + np.arange(self._steps)) % self._steps
-        return results[steps, np.arange(len(batch))[:, None], 1:]
-
     def release(self, job: Job) -> None:
         if allocation := self._allocations.pop(job, None):
             self._pages.free(allocation)
 
-    def _allocate(self, jobs: Sequence[Job], prefill_budget: int) -> tuple[_Batch, _Batch]:
+    def _allocate(
+        self, jobs: Sequence[Job], prefill_budget: int, steps: int
+    ) -> tuple[_Batch, _Batch]:
         """Make room for a burst of the first jobs. Returns them, and those that are new."""
         pages = self._pages
         batch: _Batch = []
@@ -156,7 +163,7 @@ class Decoder:
             if allocation is None and to_prefill and length > prefill_budget:
                 prefill_budget = 0
                 continue
-            num_pages = pages.count(length + self._steps)
+            num_pages = pages.count(length + steps)
             # A new job leaves the others room to grow, or it would soon be preempted.
             needed = num_pages - allocation.num_pages if allocation else num_pages + 2 * len(batch)
             while len(pages.free_pages) < needed or not (allocation or pages.free_slots):
@@ -174,7 +181,7 @@ class Decoder:
                 to_prefill.append((job, allocation))
                 prefill_budget -= length
             pages.grow(allocation, num_pages)
-            allocation.num_positions += self._steps
+            allocation.num_positions += steps
             batch.append((job, allocation))
         return batch, to_prefill
 
@@ -190,7 +197,7 @@ class Decoder:
             params, speech, done = job.prompt.params, _speech(job), len(job.drawn)
             *ids, last = job.prompt.ids + [token + lm.speech_offset for token in speech]
             prompts.append((ids, allocation.slot))
-            allocation.first_position = len(ids)
+            allocation.next_position = len(ids)
             if (script := job.segment.script) and _num_watched(job):
                 texts[i] = script.position, len(script.letters)
                 self._watch(script.calibration.heads)
@@ -236,11 +243,15 @@ class Decoder:
         self._lm.prefill(rows[0], rows[1], rows[2], packing, self._cache)
         return rows
 
-    def _decode(self, slots: Sequence[int], width: int = 0) -> Tensor:
-        """One burst: [steps, rows, the class drawn, then attention on `width` text tokens]."""
-        rows = np.zeros((1 + self._steps, self._run.fit(self._buckets, len(slots)).rows), np.int64)
+    def _decode(self, slots: Sequence[int], steps: int, width: int = 0) -> Tensor:
+        """One burst: [most steps, rows, the class drawn, then attention on `width` text tokens].
+
+        Its classes come last.
+        """
+        num_rows = self._run.fit(self._buckets, len(slots)).rows
+        rows = np.zeros((1 + self._most_steps, num_rows), np.int64)
         rows[0, : len(slots)] = slots
-        done = self._run(self._step, upload(rows, self._device), times=self._steps)
+        done = self._run(self._step, upload(rows, self._device), times=steps)
         if not width:
             return done[1:, :, None]
         attention = self._trace[..., :width][done[0]].mean(2).transpose(0, 1)

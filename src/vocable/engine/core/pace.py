@@ -33,18 +33,18 @@ class DecodingPace:
 
     def __init__(self) -> None:
         self.resumes_at = 0.0
-        self._step_s = 0.0  # 0 until known, and for a decoder that queues nothing on the device
+        self.step_s = 0.0  # 0 until known, and for a decoder that queues nothing on the device
         self._began_at: float | None = None
 
     def record(self, num_steps: int, is_busy: bool, now: float) -> None:
         """Call this when steps are queued, with none, and when they come back."""
         if num_steps and self._began_at is not None:
             step_s = (now - self._began_at) / num_steps
-            self._step_s += 0.2 * (step_s - self._step_s) if self._step_s else step_s
+            self.step_s += 0.2 * (step_s - self.step_s) if self.step_s else step_s
         if num_steps or self._began_at is None or not is_busy:
             self._began_at = now if is_busy else None
 
     def pause(self, render_s: float, now: float) -> None:
         """Call this when a render begins."""
-        lead_s = self._step_s * max(_FEWEST_STEPS, _STEPS_PER_S * render_s)
+        lead_s = self.step_s * max(_FEWEST_STEPS, _STEPS_PER_S * render_s)
         self.resumes_at = now + render_s - lead_s if lead_s else 0.0

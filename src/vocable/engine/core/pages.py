@@ -17,7 +17,7 @@ class Allocation:
     slot: int
     num_positions: int  # that the steps queued so far may have filled
     num_pages: int = 0
-    first_position: int = 0  # that its first decoding step fills
+    next_position: int = 0  # that the first of its steps still to be collected fills
 
 
 class PageAllocator:

@@ -23,7 +23,8 @@ _STREAMS_RENDER_S, _WHOLE_RENDER_S = 0.14, 0.06
 _BRIEF_RENDER_S = 0.025  # a lone stream loses nothing if its decoding waits so long
 _BACKLOG_RENDERS = 4  # whole requests are decoded only this far ahead of the renderer
 _ROWS_BESIDE_STREAMS = 96  # whole requests that are decoded at once while anyone streams
-_CROWD, _LEAST_FILL = 32, 0.25  # while so many are decoded, a render waits to be this full
+_CROWD, _LEAST_FILL = 32, 0.5  # while so many are decoded, a render waits to be this full
+_ARRIVING_S = 0.5  # for so long after a job, more are expected
 _MAX_PASSED_OVER = 2  # renders that streams may fill before a whole request gets a place
 
 
@@ -46,7 +47,7 @@ class Scheduler:
         # Thousands may wait, so they are measured again only when a render may have moved a prefix.
         self._whole: dict[Job, _Candidate] = {}
         self._long: deque[Span] = deque()  # they take turns, a slice at a time
-        self._sliced_at = self._next_slice_at = 0.0
+        self._sliced_at = self._next_slice_at = self._added_at = 0.0
         self._front = 0  # the rank that whole requests have reached
         self._outbox: list[tuple[Job, Piece | VocableError]] = []
         self._passed_over = 0  # renders in a row that left out the first whole request
@@ -55,8 +56,8 @@ class Scheduler:
     def busy(self) -> bool:
         return bool(self.jobs or self._decoder.num_queued or self._renderer.num_queued)
 
-    def add(self, job: Job) -> None:
-        self.jobs[job] = None
+    def add(self, job: Job, now: float) -> None:
+        self.jobs[job], self._added_at = None, now
         if job.playback:
             job.playback.add(job)
         else:
@@ -140,6 +141,8 @@ class Scheduler:
             while background and background[-1].num_ahead and background[-1].rank >= next_up:
                 background.pop()
         decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
+        if not streaming and self._awaits_company(background, now):
+            decoding = []
         has_room = self._decoder.num_queued < 2
         if may_decode := bool(decoding) and has_room and not self._is_paused(decoding, now):
             self._decoder.advance(decoding, gently=streaming)
@@ -149,6 +152,12 @@ class Scheduler:
             self._sliced_at = now
             self._renderer.submit([self._long[-1]], sliced=True)
         return may_decode and self._decoder.num_queued == 1
+
+    def _awaits_company(self, jobs: list[Job], now: float) -> bool:
+        """A step costs the device much the same for any number of rows. So while requests arrive,
+        only as many are decoded as keep the renderer busy, and the rest share later steps."""
+        may_gain = self._decoding.step_s > 0 and now < self._added_at + _ARRIVING_S
+        return may_gain and self._renderer.num_queued > 1 and all(job.num_ahead for job in jobs)
 
     def _is_paused(self, decoding: list[Job], now: float) -> bool:
         """Whether decoding gives way to a render, which it would slow."""

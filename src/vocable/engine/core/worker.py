@@ -16,7 +16,7 @@ from vocable.engine.job import Job, Piece
 from vocable.errors import SynthesisError, VocableError
 
 _POLL_S = 0.0001  # between looks at work that is running on a GPU
-_BUSY_POLL_S, _BUSY_JOBS = 0.0005, 64  # with that many, and no stream, more is always queued
+_BUSY_POLL_S, _BUSY_JOBS = 0.002, 64  # with that many, and no stream, more is always queued
 _GROUP_JOBS, _GROUP_GAP_S = 32, 0.01  # a prefill costs the host nearly as much for one as for many
 _REVIEWING_S = 0.002  # at a stretch: a large render's takes would hold up the next launches
 _GIVING_WAY_S = 0.05  # at most
@@ -115,7 +115,7 @@ class Worker:
                 now = time.monotonic()
             if self._launches_quickly:
                 self._is_resting.clear()
-            changed = self._admit(now - joined_at) | self._collect(now) | changed
+            changed = self._admit(now - joined_at, now) | self._collect(now) | changed
             # Woken callers compete for the interpreter, so a busy device gets its next work first.
             if not self._launches_quickly or len(scheduler.jobs) <= _FEW_JOBS:
                 self._deliver(reviewing_s)
@@ -131,7 +131,7 @@ class Worker:
             changed = self._collect(time.monotonic())
             self._is_resting.set()
 
-    def _admit(self, quiet_s: float) -> bool:
+    def _admit(self, quiet_s: float, now: float) -> bool:
         """Jobs whose callers have other work ahead of them go in groups, while they keep coming."""
         may_wait = (
             self._launches_quickly and len(self._group) < _GROUP_JOBS and quiet_s < _GROUP_GAP_S
@@ -140,7 +140,7 @@ class Worker:
             return False
         group, self._group = self._group, []
         for job in group:
-            self._scheduler.add(job)
+            self._scheduler.add(job, now)
         return bool(group)
 
     def _deliver(self, most_s: float) -> None:

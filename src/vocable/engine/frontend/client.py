@@ -154,7 +154,7 @@ class EngineClient(ABC):
             state = self.start(segments, max(num_ahead, window - 1))
             return Started(state, postprocessor, len(segments))
 
-        return in_order(requests, start, window)
+        return in_order(requests, start, window, fills_first=True)
 
     def stream(
         self, request: Request, text_parts: Iterable[str] | None = None

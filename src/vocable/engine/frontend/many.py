@@ -55,9 +55,15 @@ class _Item:
 
 
 def in_order(
-    requests: Iterable[Asked], start: Callable[[Asked, int], Started], window: int
+    requests: Iterable[Asked],
+    start: Callable[[Asked, int], Started],
+    window: int,
+    fills_first: bool = False,
 ) -> Generator[Speech | VocableError, None, None]:
-    """Keeps about `window` segments in the engine. If `requests` raises, that comes in its turn."""
+    """Keeps about `window` segments in the engine. If `requests` raises, that comes in its turn.
+
+    With `fills_first`, for requests that are all at hand, no result comes while there is room.
+    """
     items: deque[_Item] = deque()
     num_open = 0
 
@@ -78,7 +84,8 @@ def in_order(
                     items.append(_Item(error, 1))
                 num_open += items[-1].num_segments
                 time.sleep(0)  # or the engine's thread waits 5 ms for the interpreter at each call
-                yield from results(leave=window - 1)
+                if num_open >= window or not fills_first:
+                    yield from results(leave=window - 1)
         except Exception:
             yield from results(leave=0)
             raise
