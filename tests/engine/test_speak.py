@@ -101,7 +101,11 @@ def test_speak_many_reads_lazily_and_lets_go_when_closed(engine, voice, monkeypa
     wait_until_empty(engine)
 
 
-def test_rows_fill_the_engine_before_the_first_comes_back(cpu_engine, voice):
+@pytest.mark.parametrize(("filling_s", "num_taken"), [(1000, 3), (0, 1)])
+def test_for_a_while_rows_fill_the_engine_before_any_comes_back(
+    cpu_engine, voice, monkeypatch, filling_s, num_taken
+):
+    monkeypatch.setattr("vocable.engine.frontend.client._FILLING_S", filling_s)
     taken = []
 
     def rows():
@@ -110,7 +114,7 @@ def test_rows_fill_the_engine_before_the_first_comes_back(cpu_engine, voice):
             yield InputError("first") if number == 0 else Request("Hi.", voice, sampling=exactly(2))
 
     results = cpu_engine._client.speak_rows(rows(), 3)
-    assert (str(next(results)), taken) == ("first", [0, 1, 2])
+    assert (str(next(results)), len(taken)) == ("first", num_taken)
     assert [len(speech.tokens) for speech in results] == [2] * 4
 
 

@@ -1,5 +1,7 @@
 """The token source, short of slots, pages and memory."""
 
+import gc
+
 import numpy as np
 import pytest
 import torch
@@ -103,7 +105,7 @@ def test_attention_is_recorded_in_order_through_bursts_and_preemption(
     decoder._trace = decoder._trace.repeat(1, 16, 1, 1)
 
     def meddle(waiting, burst):
-        monkeypatch.setattr(decoder_module, "_CROWD", 1 if burst % 4 == 1 else 100)
+        monkeypatch.setattr(decoder_module, "_CROWD", 0 if burst % 4 == 1 else 100)
         if burst % 3:
             waiting.reverse()
 
@@ -124,6 +126,8 @@ def test_long_bursts_replay_the_same_tokens_and_attention(cuda_engine, voice, mo
     monkeypatch.setattr(client, "info", client.info._replace(calibration=calibration))
 
     def takes(crowd):
+        torch.cuda.synchronize()
+        gc.collect()  # an earlier graph must not be freed during a capture
         monkeypatch.setattr(decoder_module, "_CROWD", crowd)
         options = {"words": True, "sampling": exactly(45), "seed": 1}
         jobs = [make_job(cuda_engine, speaker, "Go" + " x" * i, **options) for i in range(4)]
@@ -132,7 +136,7 @@ def test_long_bursts_replay_the_same_tokens_and_attention(cuda_engine, voice, mo
         )
         return len(jobs[0].attention), tokens, [np.concatenate(job.attention) for job in jobs]
 
-    (num_long, *long), (num_short, *short) = takes(1), takes(100)
+    (num_long, *long), (num_short, *short) = takes(0), takes(100)
     assert (num_long, num_short) == (3, 12)
     np.testing.assert_equal(long, short)
 

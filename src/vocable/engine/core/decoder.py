@@ -93,7 +93,8 @@ class Decoder:
 
     def advance(self, jobs: Sequence[Job], gently: bool) -> None:
         budget = min(self._max_prefill.value, _GENTLE_PREFILL if gently else _PREFILL_BUCKETS[-1])
-        steps = self._few_steps if gently or len(jobs) < _CROWD else self._most_steps
+        is_crowd = min(len(jobs), len(self._allocations)) >= _CROWD
+        steps = self._most_steps if is_crowd and not gently else self._few_steps
         batch, to_prefill = self._allocate(jobs[: self._max_rows.value], budget, steps)
         try:
             with self._device_stream.entered():

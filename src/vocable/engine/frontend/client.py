@@ -41,6 +41,8 @@ from vocable.text.options import Conventions
 from vocable.voices.bundled import Bundle
 from vocable.voices.voice import MAX_RECORDING_S, MIN_CLIP_S, Voice, source_of, waves_of
 
+_FILLING_S = 5.0  # at most, for which a corpus job starts rows rather than write finished ones
+
 TextParts = Iterable[str] | AsyncIterable[str]
 
 
@@ -154,7 +156,7 @@ class EngineClient(ABC):
             state = self.start(segments, max(num_ahead, window - 1))
             return Started(state, postprocessor, len(segments))
 
-        return in_order(requests, start, window, fills_first=True)
+        return in_order(requests, start, window, _FILLING_S)
 
     def stream(
         self, request: Request, text_parts: Iterable[str] | None = None

@@ -58,14 +58,14 @@ def in_order(
     requests: Iterable[Asked],
     start: Callable[[Asked, int], Started],
     window: int,
-    fills_first: bool = False,
+    filling_s: float = 0.0,
 ) -> Generator[Speech | VocableError, None, None]:
     """Keeps about `window` segments in the engine. If `requests` raises, that comes in its turn.
 
-    With `fills_first`, for requests that are all at hand, no result comes while there is room.
+    For the first `filling_s`, no result comes while there is room for another request.
     """
     items: deque[_Item] = deque()
-    num_open = 0
+    num_open, filled_by = 0, time.monotonic() + filling_s
 
     def results(leave: int) -> Iterator[Speech | VocableError]:
         nonlocal num_open
@@ -84,7 +84,7 @@ def in_order(
                     items.append(_Item(error, 1))
                 num_open += items[-1].num_segments
                 time.sleep(0)  # or the engine's thread waits 5 ms for the interpreter at each call
-                if num_open >= window or not fills_first:
+                if num_open >= window or time.monotonic() >= filled_by:
                     yield from results(leave=window - 1)
         except Exception:
             yield from results(leave=0)
