@@ -8,11 +8,11 @@ import pytest
 from vocable import InputError, VocableError
 from vocable.audio.encode import to_bytes
 from vocable.audio.resample import resample
-from vocable.corpus.encoders import encoding
+from vocable.corpus.encoders import encoding, giving_way
 from vocable.jobs import readers
 
 RATE = 24_000
-TAKES = [np.random.default_rng(n).uniform(-1, 1, n).astype(np.float32) for n in (1, 9001, 140_000)]
+TAKES = [np.random.default_rng(n).uniform(-1, 1, n).astype(np.float32) for n in (1, 9001, 270_000)]
 
 
 @pytest.fixture(autouse=True)
@@ -76,3 +76,11 @@ def test_they_start_without_torch():
     with encoding("flac", RATE, 64) as encode:
         samples = Computed("[float('torch' in __import__('sys').modules)]")
         assert encode(samples, RATE)() == to_bytes(np.zeros(1), RATE, "flac")
+
+
+def test_giving_way_waits_before_each_half_and_changes_no_byte():
+    waits = []
+    with encoding("wav", RATE, 1) as encode:
+        content = giving_way(encode, lambda: waits.append(1))(TAKES[1], RATE)
+    assert len(waits) == 1
+    assert (content(), len(waits)) == (to_bytes(TAKES[1], RATE, "wav"), 2)

@@ -23,7 +23,7 @@ UNCOMPRESSED = ("wav", "pcm", *G711)  # these cost next to nothing, and hold not
 _G711_RATE = 8000
 _UNKNOWN_SIZE = 0xFFFFFFFF
 _MAX_WAV_SAMPLES = (0xFFFFFFFF - 36) // 2  # the header counts its bytes in 32 bits
-_BLOCK_SAMPLES = 1 << 16  # bounds the working memory
+_BLOCK_SAMPLES = 1 << 18  # bounds the working memory; most takes are one block
 _UNBUFFERED = {"flush_packets": "1"}
 _SHORT_PAGES = {"page_duration": "20000"}  # microseconds; or Ogg withholds over a second
 

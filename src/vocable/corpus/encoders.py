@@ -43,5 +43,25 @@ def encoding(format: str, sample_rate: int, num_rows: int) -> Iterator[Encode]:
         yield lambda samples, rate: pool.submit(encode, samples, rate, sample_rate, format).result
 
 
+def giving_way(encode: Encode, wait: Callable[[], None]) -> Encode:
+    """The same, but both of its halves `wait` first.
+
+    Writing a file takes the interpreter's lock dozens of times. A few threads that do so would
+    stretch a launch on the GPU tenfold.
+    """
+
+    def start(samples: np.ndarray, rate: int) -> Callable[[], bytes]:
+        wait()
+        finish = encode(samples, rate)
+
+        def content() -> bytes:
+            wait()
+            return finish()
+
+        return content
+
+    return start
+
+
 def _encode(samples: np.ndarray, from_rate: int, to_rate: int, format: str) -> bytes:
     return to_bytes(resample(samples, from_rate, to_rate), to_rate, format)

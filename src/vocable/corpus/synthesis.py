@@ -9,7 +9,7 @@ from itertools import tee
 from typing import Any, NamedTuple
 
 from vocable.corpus.config import TOKENS, SynthesisConfig
-from vocable.corpus.encoders import Encode, encoding
+from vocable.corpus.encoders import Encode, encoding, giving_way
 from vocable.corpus.recordings import read_prompt
 from vocable.corpus.rows import Row, Table
 from vocable.corpus.segments import Plan, Recipe, plan_tokens
@@ -88,7 +88,9 @@ class Synthesis:
             self.open_encoders(share) as encode,
             self.open_engine(share >= _WORTH_WARMING) as engine,
         ):
-            yield partial(self._speak, engine, readers, encode, share)
+            yield partial(
+                self._speak, engine, readers, giving_way(encode, engine.await_room), share
+            )
 
     def _speak(
         self,
