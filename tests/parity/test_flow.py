@@ -65,12 +65,13 @@ def test_flow(case, model):
     case.check("mel", mel.T, model.half(HALF))
 
 
-@cases("flow", mask="full")
+@cases("flow")
 @pytest.mark.parametrize("neighbours", [1])
 def test_flow_with_its_first_unguided_step_tabulated(case, model, neighbours):
-    flow, utterance = copy(model.flow), utterance_of(case, False)
-    batch = [random_utterance(np.random.default_rng(0), 0, 1)] * neighbours + [utterance]
-    list(flow.tabulate(len(utterance.tokens.ids), model.run, 128))
+    chunked = case.params["mask"] == "chunked"
+    flow, utterance = copy(model.flow), utterance_of(case, chunked)
+    batch = [random_utterance(np.random.default_rng(0), 0, 1, chunked)] * neighbours + [utterance]
+    list(flow.tabulate(len(utterance.tokens.ids), model.run, 128, chunked))
     for stride in (1, flow.num_steps):
         *_, (_, mel) = flow.solve(batch, model.run, stride)
         case.check("mel", mel.T, model.half(HALF))
@@ -79,8 +80,8 @@ def test_flow_with_its_first_unguided_step_tabulated(case, model, neighbours):
     torch.testing.assert_close(ours, usual, rtol=0, atol=5e-4 if model.fast else 1e-5)
     flow._opening.fill_(torch.nan)
     assert flow([utterance], model.run)[0].isnan().all()
-    longer = random_utterance(np.random.default_rng(0), 0, len(utterance.tokens.ids) + 1)
-    for other in (longer, utterance_of(case, True)):
+    longer = random_utterance(np.random.default_rng(0), 0, len(utterance.tokens.ids) + 1, chunked)
+    for other in (longer, utterance_of(case, not chunked)):
         assert next(flow.solve([utterance, other], model.run, 1))[1].isfinite().all()
 
 
@@ -99,7 +100,8 @@ def test_flow_between_poisoned_neighbours(case, model):
 
 @cases("flow", mask="chunked")
 def test_a_kept_prefix_gives_the_same_mel(case, model):
-    random, flow = np.random.default_rng(0), model.flow
+    random, flow = np.random.default_rng(0), copy(model.flow)
+    list(flow.tabulate(52, model.run, 128, chunked=True))  # of no use to a solve that fills one
     first = random_utterance(random, 33, 4, chunked=True)
     ids = np.concatenate([first.tokens.ids[:33], random.integers(6561, size=22)])
     second = first._replace(tokens=Tokens(ids, 3, True))
@@ -107,3 +109,5 @@ def test_a_kept_prefix_gives_the_same_mel(case, model):
     _, expected = flow([first._replace(keep=prefix), second], model.run)
     (ours,) = flow([second._replace(pasts=(prefix,))], model.run)
     torch.testing.assert_close(ours, expected, rtol=0, atol=0.03 if model.fast else 1e-4)
+    flow._opening.fill_(torch.nan)
+    assert flow([second._replace(pasts=(prefix,))], model.run)[0].isnan().all()

@@ -100,24 +100,27 @@ class Flow:
         self.prefixes = PrefixLayout(
             self.estimator.memory_shapes, self.estimator.qkv_layers, placement
         )
-        self._opening = torch.empty(0, NUM_MELS)  # see `tabulate`
+        self._opening, self._opening_chunk = torch.empty(0, NUM_MELS), FULL  # see `tabulate`
 
     def prefix_frames(self, num_prompt_tokens: int) -> int:
         settled = max(0, num_prompt_tokens - self.lookahead_tokens)
         return settled // self.chunk_tokens * self.chunk_frames
 
-    def tabulate(self, max_tokens: int, run: Runner, max_frames: int) -> Iterator[None]:
-        """Work out the first step's unguided velocity for each length, under the full mask.
+    def tabulate(
+        self, max_tokens: int, run: Runner, max_frames: int, chunked: bool = False
+    ) -> Iterator[None]:
+        """Work out the first step's unguided velocity for each length, under one of the masks.
 
-        That branch sees only the fixed noise, so this saves a twentieth of each later solve. It
+        That branch sees only the fixed noise, so this saves half a step of each later solve. It
         pauses after each batch, the shortest first, and what is done by then is used.
         """
         lengths = deque(FRAMES_PER_TOKEN * count for count in range(1, max_tokens + 1))
         table = self.noise.new_empty(sum(lengths), NUM_MELS, dtype=self.dtype)
+        chunk = self.chunk_frames if chunked else FULL
         while lengths:
             members, end = list[Member](), self.context_rows
             while lengths and (not members or end + lengths[0] <= max_frames):
-                members.append(Member(end, lengths.popleft()))
+                members.append(Member(end, lengths.popleft(), chunk))
                 end += members[-1].length + self.context_rows
             num_blocks = sum(count_blocks(member.length) for member in members)
             size = run.fit(self.buckets, end - self.context_rows, num_blocks)
@@ -130,6 +133,7 @@ class Flow:
             for start, length, *_ in members:
                 table[_opening_row(length) :][:length] = velocity[start : start + length]
             self._opening = table[: _opening_row(length + FRAMES_PER_TOKEN)]
+            self._opening_chunk = chunk
             yield
 
     def __call__(self, batch: Sequence[FlowInput], run: Runner) -> list[Tensor]:
@@ -164,7 +168,7 @@ class Flow:
             rows = slice(member.start, member.start + member.length)
             sources[:3, rows] = skip + np.arange(member.length)
             sources[1, rows] += mean_starts[i]
-            sources[2, rows] += _opening_row(member.length)
+            sources[2, rows] += _opening_row(skip + member.length)
             sources[3, rows] = i
             prompt = utterance.prompt_mel[skip:]
             known[rows][: len(prompt)] = prompt
@@ -185,7 +189,10 @@ class Flow:
         inputs[0, :, 3] = upload(known, self.device)
         packing, mel = Packing.build(branches, 2 * size.blocks, self.device), self.noise[frames]
         is_tabulated = all(
-            m.chunk == FULL and _opening_row(m.length) < len(self._opening) for m in members
+            member.chunk == self._opening_chunk
+            and _opening_row(skip + member.length) < len(self._opening)
+            and not member.keep  # which needs both branches' keys
+            for member, skip in zip(branches[::2], skipped, strict=True)
         )
         hop = stride
         if unfolded := {past for utterance in batch for past in utterance.pasts if past.source}:
@@ -199,7 +206,7 @@ class Flow:
                 self.prefixes.expand(past, first)
             if is_tabulated and not first:
                 inputs[0, :, 0], times = mel, hop - 1
-                half = Packing.build(members, size.blocks, self.device)
+                half = Packing.build(branches[::2], size.blocks, self.device)
                 guided = run(self._velocity, inputs[0], step, half)
                 self._advance(mel, guided, self._opening[opening_rows].float(), step)
             if times:

@@ -104,9 +104,9 @@ class Renderer:
             with self._device_stream.entered():
                 self._prefixes.warm_up()
                 self._run.rehearse(work, max_frames)
-                most = 0 if self._chunks_whole else min(_TABULATED_TOKENS, max_frames // 8)
+                most = min(_TABULATED_TOKENS, max_frames // 8)
                 deadline = time.monotonic() + _TABULATING_S
-                for _ in self._flow.tabulate(most, self._run, max_frames):
+                for _ in self._flow.tabulate(most, self._run, max_frames, self._chunks_whole):
                     torch.cuda.current_stream().synchronize()
                     if time.monotonic() > deadline:
                         break
