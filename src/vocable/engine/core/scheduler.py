@@ -141,10 +141,8 @@ class Scheduler:
             while background and background[-1].num_ahead and background[-1].rank >= next_up:
                 background.pop()
         decoding += background[: _ROWS_BESIDE_STREAMS if streaming else None]
-        if not streaming and self._awaits_company(background, now):
-            decoding = []
-        has_room = self._decoder.num_queued < 2
-        if may_decode := bool(decoding) and has_room and not self._is_paused(decoding, now):
+        has_room = bool(decoding) and self._decoder.num_queued < 2
+        if may_decode := has_room and not self._is_paused(decoding, streaming, now):
             self._decoder.advance(decoding, gently=streaming)
             self._decoding.record(0, self._decoder.num_queued > 0, now)
         if self._long and not self._renderer.num_queued and (is_slice_due or not decoding):
@@ -159,8 +157,10 @@ class Scheduler:
         may_gain = self._decoding.step_s > 0 and now < self._added_at + _ARRIVING_S
         return may_gain and self._renderer.num_queued > 1 and all(job.num_ahead for job in jobs)
 
-    def _is_paused(self, decoding: list[Job], now: float) -> bool:
+    def _is_paused(self, decoding: list[Job], streaming: bool, now: float) -> bool:
         """Whether decoding gives way to a render, which it would slow."""
+        if not streaming and self._awaits_company(decoding, now):
+            return True
         is_brief = 0 < self._renderer.pace.latency_s < _BRIEF_RENDER_S and not self._long
         is_awaited = is_brief and len(decoding) == 1 and self._rendering == set(decoding)
         return bool(self._renderer.num_queued) and (is_awaited or now < self._decoding.resumes_at)
