@@ -7,6 +7,7 @@ import pytest
 
 from vocable.audio.decode import decode
 from vocable.audio.encode import (
+    _BLOCK_SAMPLES,
     EXTENSIONS,
     StreamEncoder,
     check_destination,
@@ -55,12 +56,14 @@ def test_the_extension_picks_the_codec_in_any_case(tmp_path, extension, codec):
 
 
 def test_pieces_equal_the_whole_and_appear_only_at_the_end(path):
+    samples = np.tile(tone(), 4)
+    assert len(samples) > _BLOCK_SAMPLES
     with writer(path, RATE) as file:
-        for piece in np.split(tone(), [0, 1, 777, 50_000]):
+        for piece in np.split(samples, [0, 1, 777, 50_000]):
             file.write(piece)
         assert not path.exists()
     whole = path.with_stem("whole")
-    save(whole, tone(), RATE)
+    save(whole, samples, RATE)
     np.testing.assert_array_equal(decode(path)[0], decode(whole)[0])
 
 

@@ -107,7 +107,8 @@ def test_a_kept_prefix_gives_the_same_mel(case, model):
     second = first._replace(tokens=Tokens(ids, 3, True))
     prefix = flow.prefixes.new(flow.prefix_frames(33))
     _, expected = flow([first._replace(keep=prefix), second], model.run)
-    (ours,) = flow([second._replace(pasts=(prefix,))], model.run)
-    torch.testing.assert_close(ours, expected, rtol=0, atol=0.03 if model.fast else 1e-4)
+    for one in (model.flow, flow):  # without the table, and with it
+        (ours,) = one([second._replace(pasts=(prefix,))], model.run)
+        torch.testing.assert_close(ours, expected, rtol=0, atol=0.03 if model.fast else 1e-4)
     flow._opening.fill_(torch.nan)
     assert flow([second._replace(pasts=(prefix,))], model.run)[0].isnan().all()

@@ -116,7 +116,7 @@ def test_a_long_span_lets_a_later_short_one_pass_and_can_be_dropped(cpu_engine, 
     long = make_job(cpu_engine, speaker, tokens=140, speed=0.25)
     short = make_job(cpu_engine, speaker, tokens=2)
     for now, job in enumerate([long, short]):
-        scheduler.add(job, 0.0)
+        scheduler.add(job, now)
         scheduler.launch(now)
         scheduler.collect(now + 1)
         scheduler.deliver()
