@@ -17,7 +17,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from multiprocessing.pool import AsyncResult, Pool
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from vocable.kernels import Ops, fused, plain
+from vocable.kernels.backbone import Backbone, Layer
 from vocable.kernels.decoding import PAGE_TOKENS
 from vocable.kernels.dense import Block, Dense, Norm
 from vocable.kernels.fused import tiles
@@ -37,10 +38,12 @@ from vocable.kernels.fused.block import table_key as block_key
 from vocable.kernels.fused.launch import card
 from vocable.kernels.fused.paged import table_key as paged_key
 from vocable.kernels.packing import FULL, Member, Packing, Site, count_blocks
+from vocable.kernels.stack import decode_layers
 
 DEVICE = torch.device("cuda")
-CLOSE_ENOUGH = 1.03  # every further tile is a compilation at start-up
+CLOSE_ENOUGH = 0.03  # every further tile is a compilation at start-up
 COLD_BYTES = 120 << 20  # of weights to cycle through, so that none is still in the L2 cache
+DECODED_ROWS = (16, 32, 64, 128, 192, 256, 384, 512)
 COMPILE_SECONDS = 30  # the longest wait for one kernel
 
 Settings = tuple[int, ...]
@@ -55,6 +58,7 @@ class Case(NamedTuple):
     bytes_moved: float
     library: Callable[[int], object] | None = None
     launches: int = 16
+    share: float = 1.0  # of its time that the settings bear on, roughly
 
 
 class Job(NamedTuple):
@@ -102,6 +106,7 @@ def linear_tiles(problem: tiles.Problem, rows: int) -> list[Settings]:
             (16, 16, 512, 4, 4), (16, 32, 128, 4, 4), (16, 32, 256, 4, 5), (16, 64, 128, 4, 4),
             (32, 16, 256, 2, 5), (32, 32, 128, 4, 5), (32, 64, 128, 4, 4), (64, 16, 128, 4, 6),
             (64, 32, 64, 4, 4), (64, 32, 128, 4, 5), (64, 64, 64, 4, 3), (64, 64, 64, 4, 6),
+            (64, 32, 64, 4, 8), (64, 16, 128, 4, 4), (64, 64, 128, 4, 3), (128, 64, 64, 4, 4),
             (64, 64, 128, 4, 4), (64, 128, 64, 4, 3), (64, 128, 64, 4, 5), (128, 32, 64, 4, 3),
             (128, 64, 64, 4, 3), (128, 64, 64, 8, 4), (128, 64, 32, 4, 4), (128, 128, 64, 4, 3),
             (128, 128, 64, 8, 3), (128, 128, 64, 8, 5), (128, 256, 64, 8, 4), (256, 64, 64, 8, 3),
@@ -122,7 +127,33 @@ def linear_tiles(problem: tiles.Problem, rows: int) -> list[Settings]:
     if problem.inputs >= 4096 and rows <= 128:
         slices = [(32, 256, 4), (64, 256, 4), (32, 512, 4), (64, 512, 8), (128, 256, 8)]
         kept += [tiles.Tile(min(64, max(16, rows)), *shape, 1, split=1) for shape in slices]
+    if problem.inputs >= 4096 and 64 <= rows <= 512:
+        parts = [(64, 64, 64, 4, 5), (64, 128, 64, 4, 4), (128, 64, 64, 4, 4), (128, 128, 64, 8, 3)]
+        parts += [(128, 128, 64, 8, 5)]
+        kept += [tiles.Tile(*shape, split) for shape in parts for split in (9, 13, 19, 26)]
     return kept
+
+
+@cache
+def decoding_case(num_rows: int, num_layers: int = 8) -> Case:
+    """A whole layer of a decoding step: its kernels start early, so each bears on the next."""
+    dtype, positions = torch.bfloat16, torch.randint(200, 600, (num_rows,), device=DEVICE)
+    shapes = (896, 1152, "rms"), (896, 896, ""), (896, 9728, "rms"), (4864, 896, "")
+    rotary, x = noise(600, 64).float() / 2, noise(num_rows, 896, dtype=dtype)
+    backbones = [
+        Backbone([Layer(*(dense(i, 1, o, norm, dtype) for i, o, norm in shapes))], rotary)
+        for _ in range(num_layers)
+    ]
+    pages = torch.randperm(num_rows * (600 // PAGE_TOKENS + 1), device=DEVICE).view(num_rows, -1)
+    caches = noise(num_layers, 1, pages.numel() * PAGE_TOKENS, 256, dtype=dtype)
+    num_weights, num_cells = sum(i * o for i, o, _ in shapes), int(positions.sum())
+    return Case(
+        lambda ops, i: decode_layers(ops, x, backbones[i], positions, pages, caches[i]),
+        2 * num_rows * num_weights + 4 * num_cells * 896,
+        2 * num_weights + 512 * num_cells,
+        launches=num_layers,
+        share=0.3,
+    )
 
 
 def linear_job(
@@ -135,6 +166,7 @@ def linear_job(
     residual: bool = False,
     snake: bool = False,
     lm: bool = False,
+    is_head: bool = False,
     dit: bool = False,
     **options: Any,
 ) -> Job:
@@ -142,6 +174,8 @@ def linear_job(
     problem = tiles.Problem(outputs, inputs, taps, norm == "output", snake and residual)
 
     def case(num_rows: int) -> Case:
+        if lm and num_rows <= DECODED_ROWS[-1] and not is_head:
+            return decoding_case(num_rows)
         layer, x = dense(inputs, taps, outputs, norm, dtype), noise(num_rows, inputs, dtype=dtype)
         copies = COLD_BYTES // layer.weight.nbytes if (lm or dit) and num_rows <= 512 else 1
         layers = [replace(layer, weight=layer.weight.clone()) for _ in range(copies)]
@@ -235,40 +269,28 @@ def attention_job(heads: int, kv_heads: int, rows: Sequence[int], network: str) 
     return Job(key, rows, case, lambda _: candidates)
 
 
-def paged_job(rows: Sequence[int], tokens: int = 450) -> Job:
-    def case(num_rows: int) -> Case:
-        per_row, layers = tokens // PAGE_TOKENS + 1, 24
-        pages = torch.randperm(num_rows * per_row, device=DEVICE).view(num_rows, per_row)
-        caches = noise(layers, pages.numel() * PAGE_TOKENS, 256, dtype=torch.bfloat16)
-        qkv, rotary = noise(num_rows, 1152, dtype=torch.float32), noise(tokens + 1, 64).float() / 2
-        positions = torch.full((num_rows,), tokens, device=DEVICE)
-        return Case(
-            lambda ops, i: ops.paged_attention(qkv, rotary, positions, pages, caches[i]),
-            4 * num_rows * tokens * 896,
-            512 * num_rows * tokens,
-            launches=layers,
-        )
-
-    candidates = [(64, 4, 3), (64, 4, 5), (64, 2, 3), (128, 4, 3), (128, 4, 5), (128, 8, 5)]
-    candidates += [(256, 4, 3), (256, 8, 2), (256, 8, 3), (256, 8, 5), (512, 8, 1), (512, 8, 2)]
-    return Job(paged_key(14, 2, 64), rows, case, lambda _: candidates)
+def paged_job() -> Job:
+    candidates = [(32, 1, 3), (32, 1, 5), (32, 1, 7), (64, 1, 3), (64, 1, 5), (64, 1, 7)]
+    candidates += [(32, 2, 5), (64, 2, 3), (64, 2, 5), (64, 2, 7), (128, 2, 3), (128, 2, 5)]
+    candidates += [(64, 4, 3), (64, 4, 5), (128, 4, 3), (128, 4, 5), (128, 8, 5), (256, 8, 3)]
+    return Job(paged_key(14, 2, 64), DECODED_ROWS, decoding_case, lambda _: candidates)
 
 
 def jobs() -> Iterator[Job]:
     """The releases' problems, the most important first."""
     frames = (256, 512, 1024, 2048, 4224, 8448, 16896, 33792)
-    tokens = (16, 32, 64, 128, 256, 512, 1024, 2048, 8192)
+    tokens = (*DECODED_ROWS, 1024, 2048, 8192)
     yield attention_job(8, 8, frames, "estimator")
     yield linear_job(256, 1, 1536, frames, "layer")
     yield linear_job(512, 1, 256, frames, residual=True)
     yield linear_job(256, 1, 1024, frames, "layer", act="gelu")
     yield linear_job(1024, 1, 256, frames, residual=True)
     yield block_job((1024, 2048, 3072, 4224, 5632, 8448, 12672, 16896, 25344, 33792))
+    yield paged_job()
     yield linear_job(896, 1, 9728, tokens, "rms", lm=True, act="swiglu")
     yield linear_job(4864, 1, 896, (1, *tokens), lm=True, residual=True)
     yield linear_job(896, 1, 1152, tokens, "rms", lm=True, wide=True)
     yield linear_job(896, 1, 896, tokens, lm=True, residual=True)
-    yield paged_job((16, 64, 128, 512))
     yield linear_job(256, 3, 256, frames, "output", act="mish", residual=True)
     for channels, rate in ((64, 120), (128, 40), (256, 8)):
         samples = [rate * n for n in (64, 256, 1024, 4096)]
@@ -280,7 +302,7 @@ def jobs() -> Iterator[Job]:
                 yield linear_job(channels, taps, channels, rows, snake=True, residual=residual)
     yield linear_job(256, 1, 256, frames)
     for classes in (6564, 6761):
-        yield linear_job(896, 1, classes, tokens[:6], "rms", lm=True, wide=True)
+        yield linear_job(896, 1, classes, DECODED_ROWS, "rms", lm=True, is_head=True, wide=True)
     dit_rows = (128, 256, 512, 1024, 2048, 8448, 33792)
     yield linear_job(1024, 1, 2048, dit_rows, dit=True, act="gelu_tanh")
     for inputs, outputs in ((1024, 3072), (2048, 1024), (1024, 1024)):
@@ -304,11 +326,12 @@ def jobs() -> Iterator[Job]:
 @contextmanager
 def forced(key: str, settings: Settings | None) -> Iterator[None]:
     """Run a problem with these settings, or by the built-in rule."""
+    before = tiles.table().get(key, [])
     tiles.table()[key] = [] if settings is None else [[0, *settings]]
     try:
         yield
     finally:
-        del tiles.table()[key]
+        tiles.table()[key] = before
 
 
 def build(module: str, name: str, source: tuple[Any, ...], target: Any, options: Any) -> None:
@@ -400,15 +423,15 @@ def verify(case: Case, wanted: Sequence[Tensor]) -> None:
             raise ArithmeticError(f"WRONG RESULT: a row is off by {error:.3f}")
 
 
-def choose_buckets(timings: Timings) -> dict[int, Settings]:
+def choose_buckets(timings: Timings, shares: dict[int, float]) -> dict[int, Settings]:
     """Few settings that between them come close to the best at every row count."""
     chosen: dict[int, Settings] = {}
     while left := {rows: t for rows, t in timings.items() if t and rows not in chosen}:
         covers: dict[Settings, dict[int, float]] = {}
         for rows, times in left.items():
             for settings, seconds in times.items():
-                if (ratio := seconds / min(times.values())) <= CLOSE_ENOUGH:
-                    covers.setdefault(settings, {})[rows] = ratio
+                if (loss := seconds / min(times.values()) - 1) <= CLOSE_ENOUGH * shares[rows]:
+                    covers.setdefault(settings, {})[rows] = loss
         best = min(covers, key=lambda s: (-len(covers[s]), sum(covers[s].values())))
         chosen |= dict.fromkeys(covers[best], best)
     return dict(sorted(chosen.items()))
@@ -417,7 +440,7 @@ def choose_buckets(timings: Timings) -> dict[int, Settings]:
 def tune(job: Job, compiler: Compiler, stopwatch: Stopwatch, deadline: float) -> list[list[int]]:
     """The job's buckets, or none if time runs out: a short list would serve large inputs badly."""
     timings: Timings = {}
-    notes = {}
+    notes, shares = {}, {}
     failures: dict[str, str] = {}
 
     def attempt(name: str, measure: Callable[[], float]) -> float:
@@ -439,7 +462,7 @@ def tune(job: Job, compiler: Compiler, stopwatch: Stopwatch, deadline: float) ->
         case = job.case(rows)
         wanted = results_of(case.call(plain, 0))
         rule = attempt("rule", partial(measure, case, wanted, None))
-        timings[rows] = {}
+        timings[rows], shares[rows] = {}, case.share
         for settings in job.candidates(rows):
             seconds = attempt(str(tuple(settings)), partial(measure, case, wanted, settings))
             if time.monotonic() > deadline:
@@ -456,7 +479,7 @@ def tune(job: Job, compiler: Compiler, stopwatch: Stopwatch, deadline: float) ->
 
     print(job.key, flush=True)
     buckets: list[list[int]] = []
-    for rows, settings in choose_buckets(timings).items():
+    for rows, settings in choose_buckets(timings, shares).items():
         seconds, (flops, bytes_moved, others) = timings[rows][settings], notes[rows]
         rates = f"{flops / seconds / 1e12:4.0f} TFLOP/s {bytes_moved / seconds / 1e9:5.0f} GB/s"
         print(f"{rows:8} {seconds * 1e6:7.1f} us {rates}  {list(settings)}  {others}")

@@ -76,8 +76,10 @@ def test_language_model_layers(fused, device, rows, width, hidden, classes):
 
 
 @pytest.mark.parametrize("extra", [None, "residual"])
-def test_a_product_in_parts(fused, device, monkeypatch, extra):
-    monkeypatch.setattr(fused.tiles, "choose", lambda *_: fused.tiles.Tile(16, 32, 64, 4, 1, 1))
+@pytest.mark.parametrize("slices", [1, 2])
+def test_a_product_in_parts(fused, device, monkeypatch, extra, slices):
+    tile = fused.tiles.Tile(16, 32, 64, 4, 1, split=slices)
+    monkeypatch.setattr(fused.tiles, "choose", lambda *_: tile)
     check(fused, rows_between_nans(device, 19, 160), dense(device, 160, 72), extra=extra)
 
 

@@ -13,6 +13,7 @@ from vocable.kernels.fused.split import in_parts
 
 # Up to here a norm rides along, although every tile of columns then computes it again.
 _FEW_VALUES = 1 << 18
+_WIDE, _FEW_WIDE_ROWS = 768, 64  # its loop over so many channels delays the product longer
 
 
 @triton.jit(do_not_specialize=["num_rows", "taps", "dilation", "left"])
@@ -122,7 +123,7 @@ def _run(
     assert x.is_contiguous()
     assert num_rows * max(inputs, outputs) < 1 << 31  # offsets are 32-bit
     norm = layer.input_norm
-    if norm and x.numel() > _FEW_VALUES:
+    if norm and (x.numel() > _FEW_VALUES or (inputs >= _WIDE and num_rows > _FEW_WIDE_ROWS)):
         x, norm = normalise(x, layer), None
     gain, shift, eps = layer.output_norm or (None, None, layer.eps)
     alpha, live, snaked = snake or (None, None, None)

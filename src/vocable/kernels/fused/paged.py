@@ -67,7 +67,7 @@ def _paged_attention(  # type: ignore[no-untyped-def]
     GROUP: tl.constexpr = HEADS // KV_HEADS
     CELL: tl.constexpr = 2 * KV_HEADS * D
     await_inputs(EARLY)
-    row, kv_head = tl.program_id(0), tl.program_id(1)
+    kv_head, row = tl.program_id(0), tl.program_id(1)  # a cell's heads are then read together
     dtype = Cache.dtype.element_ty
     position = tl.load(Positions + row).to(tl.int32)
     if Trace is not None:
@@ -91,7 +91,8 @@ def _paged_attention(  # type: ignore[no-untyped-def]
     for low in range(0, position, BN):
         j = low + tl.arange(0, BN)
         old = j < position
-        cells = Cache + (tl.load(Pages + j // PAGE, old, 0) * PAGE + j % PAGE)[:, None] * CELL + d
+        pages = tl.load(Pages + j // PAGE, old, 0).to(tl.int32)
+        cells = Cache + ((pages * PAGE + j % PAGE)[:, None] * CELL + d)
         scores = tl.dot(q, tl.trans(tl.load(cells, old[:, None], 0.0)))
         scores = tl.where(old[None, :], scores, -float("inf"))
         values = tl.load(cells + KV_HEADS * D, old[:, None], 0.0)
@@ -140,7 +141,7 @@ def paged_attention(
     tile = _choose(table_key(num_heads, num_kv_heads, size), len(qkv), here)
     launch(
         _paged_attention,
-        (len(qkv), num_kv_heads),
+        (num_kv_heads, len(qkv)),
         *(qkv, rotary, positions, pages, cache, out, pages.stride(0)),
         *((*watch, *watch.trace.shape[1:]) if watch else (None,) * 7),
         *(num_heads, num_kv_heads, size, size**-0.5 * LOG2_E, PAGE_TOKENS),

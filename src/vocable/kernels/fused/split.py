@@ -16,16 +16,24 @@ _SUMMED_VALUES = 256
 def _part(  # type: ignore[no-untyped-def]
     X, Weight, Parts, num_rows,
     N: tl.constexpr, C: tl.constexpr,
-    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, EARLY: tl.constexpr,
+    BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, STEPS: tl.constexpr, EARLY: tl.constexpr,
 ):  # fmt: skip
     columns = tl.program_id(0) * BN + tl.arange(0, BN)[None, :]
-    k = tl.program_id(1) * BK + tl.arange(0, BK)
+    k = tl.program_id(1) * (STEPS * BK) + tl.arange(0, BK)
     rows = tl.program_id(2) * BM + tl.arange(0, BM)[:, None]
     w = tl.load(Weight + columns * C + k[:, None], (columns < N) & (k < C)[:, None], 0.0)
     await_inputs(EARLY)
     a = tl.load(X + rows * C + k[None, :], (rows < num_rows) & (k < C)[None, :], 0.0)
+    y = tl.dot(a, w)
+    for step in range(1, STEPS):
+        later = k + step * BK
+        w = tl.load(
+            Weight + columns * C + later[:, None], (columns < N) & (later < C)[:, None], 0.0
+        )
+        a = tl.load(X + rows * C + later[None, :], (rows < num_rows) & (later < C)[None, :], 0.0)
+        y = tl.dot(a, w, y)
     at = (tl.program_id(1) * num_rows + rows) * N + columns
-    tl.store(Parts + at, tl.dot(a, w), (rows < num_rows) & (columns < N))
+    tl.store(Parts + at, y, (rows < num_rows) & (columns < N))
 
 
 @triton.jit(do_not_specialize=["num_rows"])
@@ -45,13 +53,16 @@ def _add_parts(  # type: ignore[no-untyped-def]
 
 def in_parts(x: Tensor, layer: Dense, residual: Tensor | None, out: Tensor, tile: Tile) -> None:
     (num_rows, inputs), outputs, early = x.shape, len(layer.weight), starts_early(x)
-    parts = x.new_empty(triton.cdiv(inputs, tile.depth), *out.shape, dtype=torch.float32)
+    num_parts = triton.cdiv(inputs, tile.split * tile.depth)
+    parts = x.new_empty(num_parts, *out.shape, dtype=torch.float32)
     launch(
         _part,
         (triton.cdiv(outputs, tile.columns), len(parts), triton.cdiv(num_rows, tile.rows)),
         *(x, layer.weight, parts, num_rows, outputs, inputs, tile.rows, tile.columns, tile.depth),
+        STEPS=tile.split,
         EARLY=early,
         num_warps=tile.warps,
+        num_stages=tile.stages,
     )
     launch(
         _add_parts,

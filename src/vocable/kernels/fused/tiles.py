@@ -36,7 +36,7 @@ class Tile(NamedTuple):
     depth: int
     warps: int
     stages: int
-    split: int = 0  # 1 gives each slice of the depth its own program
+    split: int = 0  # if not 0, a program takes only so many slices of the depth
 
     @property
     def shared_bytes(self) -> int:
