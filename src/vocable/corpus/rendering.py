@@ -62,15 +62,15 @@ class Rendering(Synthesis):
         share: int,
         rows: Iterator[Row],
     ) -> Generator[Result, None, None]:
-        pacing, records = self.pacing, (one for _, one in read_records(self.source / MANIFEST))
-        depth = min(pacing.num_readers * pacing.prefetch, share // 4)
+        records = (one for _, one in read_records(self.source / MANIFEST))
+        depth, most = self.pacing.limits(share)
         with closing(self._reading(readers, rows, depth)) as read:
             # Rows come in the manifest's order.
             starting, finishing = tee(
                 (row, next((one for one in records if one["id"] == row.id), {}), voice)
                 for row, voice in read
             )
-            plan, most = partial(self._plan, engine), min(share, pacing.max_open or share)
+            plan = partial(self._plan, engine)
             with closing(engine.speak_rows(starting, most, plan)) as speeches:
                 for made, (row, record, voice) in zip(speeches, finishing, strict=True):
                     check_family(row.family or engine.info.family_name, engine.info.family_name)

@@ -43,6 +43,10 @@ class Pacing(NamedTuple):
     num_readers: int = 4
     prefetch: int = 16  # rows for each reader
 
+    def limits(self, share: int) -> tuple[int, int]:
+        """The rows to read ahead and those to keep in the engine, of a `share` in hand at once."""
+        return min(self.num_readers * self.prefetch, share // 4), min(share, self.max_open or share)
+
 
 @dataclass
 class Synthesis:
@@ -100,14 +104,12 @@ class Synthesis:
         share: int,
         rows: Iterator[Row],
     ) -> Generator[Result, None, None]:
-        pacing, failures = self.pacing, 0
-        depth = min(pacing.num_readers * pacing.prefetch, share // 4)
+        (depth, most), failures = self.pacing.limits(share), 0
         with closing(self._reading(readers, rows, depth)) as read:
             starting, finishing = tee(read)
             prepared = (self._prepare(engine, row, voice, depth) for row, voice in starting)
             if self._needs_prompt_tokens:
                 prepared = ahead(prepared, depth)  # so that clips are tokenised in batches
-            most = min(share, pacing.max_open or share)
             with closing(self._speeches(engine, map(_request_of, prepared), most)) as speeches:
                 for (made, recipe), (row, voice) in zip(speeches, finishing, strict=True):
                     if isinstance(made, VocableError):
