@@ -89,6 +89,7 @@ class Job:
     on_cancel: Callable[[], None] | None = None  # may run inside the garbage collector
     state: JobState = JobState.ENCODING
     rank: int = 0  # among jobs that are not streamed, the lowest goes first
+    shares_voice: bool = False  # with the job that came next; neither is streamed
     features: VoiceFeatures | None = None
     drawn: list[int] = field(default_factory=list)  # the language model's tokens
     tokens: list[int] = field(default_factory=list)  # the flow's: those, with long silences cut

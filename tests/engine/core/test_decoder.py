@@ -13,6 +13,7 @@ from vocable.engine.calibration import attention_of, take_of
 from vocable.engine.core import decoder as decoder_module
 from vocable.engine.core.decoder import Decoder
 from vocable.engine.core.graphs import GraphRunner
+from vocable.engine.core.limit import AdaptiveLimit
 from vocable.engine.job import Job
 from vocable.kernels.decoding import PAGE_TOKENS
 from vocable.models.runner import Runner
@@ -117,6 +118,22 @@ def test_attention_is_recorded_in_order_through_bursts_and_preemption(
     for job in jobs:
         shown = attention_of(lm, take_of(job, lm), heads)
         np.testing.assert_allclose(np.concatenate(job.attention), shown, atol=1e-5)
+
+
+@pytest.mark.parametrize(("gently", "bursts"), [(False, [1, 1, 1, 4]), (True, [4, 4, 4, 4])])
+def test_rows_that_wait_for_their_prefill_miss_few_steps_unless_anyone_listens(
+    lm, new_jobs, expected, gently, bursts
+):
+    decoder, jobs, seen = Decoder(lm, Runner(), 4, 50), new_jobs(), []
+    decoder._few_steps, decoder._most_steps = 4, 16  # as on a GPU
+    decoder._max_prefill = AdaptiveLimit(1)  # so one prompt at a time
+    for _ in jobs:
+        decoder.advance(jobs, gently)
+        for job, tokens, _ in decoder.collect():
+            job.extend(tokens)
+        seen.append(len(tokens))
+    assert seen == bursts
+    assert [job.tokens for job in jobs] == [e[: sum(bursts[i:])] for i, e in enumerate(expected)]
 
 
 @pytest.mark.gpu

@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
 
-from tests.engine.core.test_renderer import new_renderer, render
+from tests.engine.core.test_renderer import new_renderer, render, schedule
 from tests.engine.helpers import (
     also_cosyvoice3_in_float32,
     assert_same_sound,
@@ -70,6 +70,15 @@ def test_a_stream_solves_each_whole_chunk_once(engine, voice, solved):
         assert renderer.cost(ours, 300) == 2 * 330 + renderer._flow.context_rows - 200
         renderer.release(ours)
         assert renderer.cost(ours, 300) > 2 * 300
+
+
+@pytest.mark.parametrize(("clips", "kept"), [("aa", [50, None]), ("ab", [None, None])])
+def test_the_first_segment_fills_a_prefix_that_the_next_will_need(
+    cpu_engine, voice, solved, clips, kept
+):
+    jobs = [make_job(cpu_engine, made_up_voice(voice, clip, 30), tokens=2) for clip in clips]
+    schedule(new_renderer(cpu_engine, chunks_whole=True), jobs)
+    assert [frames for _, frames in solved] == kept
 
 
 def test_a_stream_without_room_solves_the_rest_again(cpu_engine, voice, solved):

@@ -43,10 +43,10 @@ class NoSource:
         pass
 
 
-def new_renderer(engine, run=None, prefix_bytes=1 << 30):
+def new_renderer(engine, run=None, prefix_bytes=1 << 30, **options):
     networks = engine._client.pipeline.networks
     sizes = {"max_frames": 1024, "vocoder_frames": 256, "prefix_bytes": prefix_bytes}
-    return Renderer(networks.flow, networks.vocoder, run or Runner(), **sizes)
+    return Renderer(networks.flow, networks.vocoder, run or Runner(), **sizes, **options)
 
 
 def render(renderer, *jobs, start=0, end=None):

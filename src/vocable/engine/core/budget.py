@@ -15,7 +15,8 @@ GIB = 1 << 30
 DRIVER_BYTES = int(1.25 * GIB)
 _FREE_SHARE = 0.7  # of a card's free memory, the most that is taken unasked
 _MAX_SLOTS = 512
-_TOKENS_PER_SLOT = 400
+_TOKENS_PER_SLOT, _AMPLE_TOKENS_PER_SLOT = 400, 500  # a sentence after a clip of 6 s, or of 10 s
+_AMPLE_BYTES = 16 * GIB
 _CLIP_BYTES = 12 << 20  # the voice encoder's scratch memory for each clip
 _FIXED_BYTES = GIB // 2
 
@@ -55,7 +56,8 @@ def plan(networks: AudioNetworks, gpu_memory_gib: float | None) -> Budget:
         prefix_bytes = max(0, int(spare))
         return Budget(_MAX_SLOTS, 0, flow_frames, vocoder_frames, prefix_bytes, num_clips)
     page_bytes = networks.lm.new_cache(1).nbytes
-    most_pages = _MAX_SLOTS * _TOKENS_PER_SLOT // PAGE_TOKENS
+    tokens_per_slot = _AMPLE_TOKENS_PER_SLOT if spare > _AMPLE_BYTES else _TOKENS_PER_SLOT
+    most_pages = _MAX_SLOTS * tokens_per_slot // PAGE_TOKENS
     num_pages = max(PAGES_PER_SLOT, min(most_pages, int(0.8 * spare / page_bytes)))
     prefix_bytes = max(0, int(spare - num_pages * page_bytes))
     return Budget(_MAX_SLOTS, num_pages, flow_frames, vocoder_frames, prefix_bytes, num_clips)

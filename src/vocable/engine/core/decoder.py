@@ -96,6 +96,12 @@ class Decoder:
         is_crowd = min(len(jobs), len(self._allocations)) >= _CROWD
         steps = self._most_steps if is_crowd and not gently else self._few_steps
         batch, to_prefill = self._allocate(jobs[: self._max_rows.value], budget, steps)
+        lengths = [allocation.num_positions for _, allocation in to_prefill]
+        is_prefill_full = sum(lengths) + max(lengths, default=0) > budget
+        if is_prefill_full and len(batch) < len(jobs) and not gently:
+            steps = 1  # a step costs much the same for any number of rows, and more are coming
+        for _, allocation in batch:
+            allocation.num_positions += steps
         try:
             with self._device_stream.entered():
                 if self._pages.changed:
@@ -116,7 +122,7 @@ class Decoder:
             if len(at_fault) == 1:
                 self._failed.append(at_fault[0][0])
             elif to_prefill:
-                self._max_prefill.lower(sum(s.num_positions - steps for _, s in to_prefill) // 2)
+                self._max_prefill.lower(sum(lengths) // 2)
             else:
                 self._max_rows.lower(len(batch) // 2)
 
@@ -182,7 +188,6 @@ class Decoder:
                 to_prefill.append((job, allocation))
                 prefill_budget -= length
             pages.grow(allocation, num_pages)
-            allocation.num_positions += steps
             batch.append((job, allocation))
         return batch, to_prefill
 

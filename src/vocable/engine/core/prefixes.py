@@ -31,9 +31,9 @@ class _Kept:
 class PrefixCache:
     """The prefixes of recent voices, within a number of bytes.
 
-    A prefix is filled as a by-product: of a named voice's first stream or whole segment, or
-    another's second. One that must make way is compressed, if the family and the memory allow
-    that. Each render in its voice then expands it, a step at a time.
+    A prefix is filled as a by-product of a stream or a whole segment: the first, if its voice is
+    named or more segments wait in it, and else the second. One that must make way is compressed, if
+    the family and the memory allow that. Each render in its voice then expands it step by step.
     """
 
     def __init__(self, flow: Flow, max_bytes: int) -> None:
@@ -70,7 +70,7 @@ class PrefixCache:
             return None if kept.filling else kept.prefix, None
         if not is_first_span:
             return None, None
-        worthwhile = voice.name is not None or self._requested.get(voice)
+        worthwhile = voice.name is not None or job.shares_voice or self._requested.get(voice)
         self._requested.put(voice, True)
         if not (worthwhile and num_frames):
             return None, None

@@ -16,6 +16,7 @@ from vocable.engine.core.pace import DecodingPace
 from vocable.engine.core.streams import StreamPlanner
 from vocable.engine.job import Job, JobState, Piece, Span
 from vocable.errors import VocableError
+from vocable.voices.voice import key_of
 
 # While anyone streams: the longest render, and the longest that whole requests may make one. Each
 # render has a fixed cost, so shorter ones would be wasteful.
@@ -57,6 +58,8 @@ class Scheduler:
         return bool(self.jobs or self._decoder.num_queued or self._renderer.num_queued)
 
     def add(self, job: Job, now: float) -> None:
+        if (last := next(reversed(self.jobs), None)) and not (last.playback or job.playback):
+            last.shares_voice |= key_of(last.segment.voice) == key_of(job.segment.voice)
         self.jobs[job], self._added_at = None, now
         if job.playback:
             job.playback.add(job)
