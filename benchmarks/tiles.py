@@ -3,7 +3,8 @@
     PYTHONPATH=src python benchmarks/tiles.py --output src/vocable/data/h100-tiles.json
 
 Each line gives the microseconds of the chosen settings, of the built-in rule and, where it has
-the same operation, of PyTorch (the bare cuBLAS product, or flash attention).
+the same operation, of PyTorch (the bare cuBLAS product, or flash attention). The language model's
+decoding rows are timed as a whole layer.
 """
 
 import argparse

@@ -13,8 +13,9 @@ from typing import NamedTuple
 import torch
 
 from tests.kernels.operands import dense
+from tests.kernels.test_exact import gated_layer
 from vocable.kernels.decoding import Slots, Watch
-from vocable.kernels.dense import Branch, Norm
+from vocable.kernels.dense import Block, Branch, Norm
 from vocable.kernels.packing import Member, Packing, Site
 from vocable.kernels.spectrum import Spectrum
 
@@ -30,6 +31,7 @@ class Target(NamedTuple):
 CARDS = {
     "sm_80": Target("cuda", 80, 32, 108, 163 << 10),  # A100
     "sm_89": Target("cuda", 89, 32, 128, 99 << 10),  # RTX 4090
+    "sm_90": Target("cuda", 90, 32, 132, 227 << 10),  # H100
     "sm_120": Target("cuda", 120, 32, 170, 99 << 10),  # RTX 5090
     "gfx942": Target("hip", "gfx942", 64, 304, 64 << 10),  # MI300X
 }
@@ -81,6 +83,22 @@ def call_operations(fused):
     fused.refine(index(1, 8), torch.empty(1, 8, 256), half(2048, 2048), 5)
 
 
+def call_hoppers_operations(fused):
+    for rows in 16, 384:
+        fused.linear(half(rows, 4864), dense(CPU, 4864, 896), residual=half(rows, 896))
+    sizes = (512, 256, None), (256, 1024, "layer"), (1024, 256, None), (256, 1536, "layer")
+    block = Block(*(dense(CPU, inputs, outputs, norm=norm) for inputs, outputs, norm in sizes))
+    fused.finish_block(half(MANY, 512), half(MANY, 256), block)
+
+    wide, lengths = torch.empty, index(1, 1)
+    fused.exact_linear(wide(1, 1280), wide(1280, 1280), wide(1280))
+    fused.exact_conv(wide(1, 8, 80, 32), wide(32, 9 * 32), wide(32), 1, lengths, None)
+    fused.exact_attention(
+        wide(1, 8, 1280), wide(1, 8, 3840), lengths, wide(8, 2, 64), wide(31, 1280)
+    )
+    fused.exact_gated(wide(1, 100, 512), lengths, [gated_layer(CPU, 128)], 1)
+
+
 def compile_for(target):
     import triton
     from triton.backends.compiler import GPUTarget
@@ -94,16 +112,25 @@ def compile_for(target):
             get_current_target=lambda: GPUTarget(*target[:3]),
         )
     )
-    card = fused.launch.Card(*target[3:], hopper=False, native=target.backend == "cuda")
+    card = fused.launch.Card(*target[3:], hopper=target.arch == 90, native=target.backend == "cuda")
     found = []
 
-    def compile_only(kernel, grid, *args, **options):
-        found.append((kernel.__name__, kernel.warmup(*args, grid=grid, **options).metadata.shared))
+    def compile_only(kernel, grid):
+        def call(*args, **options):
+            built = kernel.warmup(*args, grid=grid, **options).metadata
+            assert built.enable_fp_fusion
+            found.append((kernel.__name__, built.shared))
+
+        return call
+
+    triton.JITFunction.__getitem__ = compile_only
 
     for name, module in list(sys.modules.items()):
         if name.startswith(f"{fused.__name__}."):
-            module.card, module.launch = lambda _: card, compile_only
+            module.card = lambda _: card
     call_operations(fused)
+    if card.hopper:
+        call_hoppers_operations(fused)
     return found
 
 

@@ -48,6 +48,7 @@ def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> No
 
     With `EARLY` it may begin before its predecessor ends: see `await_inputs`.
     """
+    options["enable_fp_fusion"] = True  # Triton 3.9 warns that this will cease to be its default
     if options.get("EARLY"):
         options["launch_pdl"] = True
     compiled = getattr(_thread, "compiled", None)

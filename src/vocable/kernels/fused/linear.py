@@ -13,7 +13,7 @@ from vocable.kernels.fused.split import in_parts
 
 # Up to here a norm rides along, although every tile of columns then computes it again.
 _FEW_VALUES = 1 << 18
-_WIDE, _FEW_WIDE_ROWS = 768, 64  # its loop over so many channels delays the product longer
+_WIDE, _FEW_WIDE_ROWS = 768, 64  # a loop over so many channels outlasts an early launch
 
 
 @triton.jit(do_not_specialize=["num_rows", "taps", "dilation", "left"])
@@ -122,12 +122,12 @@ def _run(
     num_rows, (outputs, taps, inputs) = len(x), layer.weight.shape
     assert x.is_contiguous()
     assert num_rows * max(inputs, outputs) < 1 << 31  # offsets are 32-bit
-    norm = layer.input_norm
-    if norm and (x.numel() > _FEW_VALUES or (inputs >= _WIDE and num_rows > _FEW_WIDE_ROWS)):
+    norm, here = layer.input_norm, card(x.device)
+    is_delayed = here.hopper and inputs >= _WIDE and num_rows > _FEW_WIDE_ROWS
+    if norm and (x.numel() > _FEW_VALUES or is_delayed):
         x, norm = normalise(x, layer), None
     gain, shift, eps = layer.output_norm or (None, None, layer.eps)
     alpha, live, snaked = snake or (None, None, None)
-    here = card(x.device)
     wide_residual = residual is not None and residual.dtype == torch.float32
     problem = tiles.Problem(outputs, inputs, taps, gain is not None, wide_residual)
     tile = tiles.choose(problem, num_rows, here)
