@@ -16,6 +16,8 @@ def test_compile_ahead_compiles_and_runs_nothing(fused, monkeypatch):
 
     def work():
         fused.rotate_and_store(qkv, rotary, index, index, cache)
+        for count in 2, 5:  # variants that differ only in a tuple's length
+            fused.blend([qkv] * count, 0.1, index == 0, torch.float16)
 
     fused.compile_ahead(work)
     assert not cache.any()

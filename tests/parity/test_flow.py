@@ -71,6 +71,7 @@ def test_flow_with_its_first_unguided_step_tabulated(case, model, neighbours):
     chunked = case.params["mask"] == "chunked"
     flow, utterance = copy(model.flow), utterance_of(case, chunked)
     batch = [random_utterance(np.random.default_rng(0), 0, 1, chunked)] * neighbours + [utterance]
+    flow.fewest_tabulated = 0
     list(flow.tabulate(len(utterance.tokens.ids), model.run, 128, chunked))
     for stride in (1, flow.num_steps):
         *_, (_, mel) = flow.solve(batch, model.run, stride)
@@ -83,6 +84,8 @@ def test_flow_with_its_first_unguided_step_tabulated(case, model, neighbours):
     longer = random_utterance(np.random.default_rng(0), 0, len(utterance.tokens.ids) + 1, chunked)
     for other in (longer, utterance_of(case, not chunked)):
         assert next(flow.solve([utterance, other], model.run, 1))[1].isfinite().all()
+    del flow.fewest_tabulated
+    assert next(flow.solve([utterance], model.run, 1))[0].isfinite().all()
 
 
 @cases("flow")
@@ -101,6 +104,7 @@ def test_flow_between_poisoned_neighbours(case, model):
 @cases("flow", mask="chunked")
 def test_a_kept_prefix_gives_the_same_mel(case, model):
     random, flow = np.random.default_rng(0), copy(model.flow)
+    flow.fewest_tabulated = 0
     list(flow.tabulate(52, model.run, 128, chunked=True))  # of no use to a solve that fills one
     first = random_utterance(random, 33, 4, chunked=True)
     ids = np.concatenate([first.tokens.ids[:33], random.integers(6561, size=22)])

@@ -71,6 +71,9 @@ class Flow:
     """The flow-matching model from speech tokens to a mel: a family's two networks and a solver."""
 
     buckets: Sequence[int] = _BUCKETS
+    fewest_tabulated = (
+        1024  # frames; a smaller solve waits on launches, so half a step saves little
+    )
 
     def __init__(
         self,
@@ -117,13 +120,14 @@ class Flow:
         lengths = deque(FRAMES_PER_TOKEN * count for count in range(1, max_tokens + 1))
         table = self.noise.new_empty(sum(lengths), NUM_MELS, dtype=self.dtype)
         chunk = self.chunk_frames if chunked else FULL
+        buckets = [bucket for bucket in self.buckets if bucket >= self.fewest_tabulated]
         while lengths:
             members, end = list[Member](), self.context_rows
             while lengths and (not members or end + lengths[0] <= max_frames):
                 members.append(Member(end, lengths.popleft(), chunk))
                 end += members[-1].length + self.context_rows
             num_blocks = sum(count_blocks(member.length) for member in members)
-            size = run.fit(self.buckets, end - self.context_rows, num_blocks)
+            size = run.fit(buckets, end - self.context_rows, num_blocks)
             inputs = table.new_zeros(size.rows, 4, NUM_MELS)
             for start, length, *_ in members:
                 inputs[start : start + length, 0] = self.noise[:length]
@@ -188,7 +192,7 @@ class Flow:
         inputs[0, :, 2] = speakers[owners]
         inputs[0, :, 3] = upload(known, self.device)
         packing, mel = Packing.build(branches, 2 * size.blocks, self.device), self.noise[frames]
-        is_tabulated = all(
+        is_tabulated = size.rows >= self.fewest_tabulated and all(
             member.chunk == self._opening_chunk
             and _opening_row(skip + member.length) < len(self._opening)
             and not member.keep  # which needs both branches' keys

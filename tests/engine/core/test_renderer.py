@@ -159,7 +159,7 @@ def test_a_whole_span_in_a_mixed_batch_equals_itself_alone(engine, voice):
 def test_a_warm_engine_has_tabulated_the_first_unguided_step(small3_folder):
     with Engine.load(small3_folder, device="cuda") as engine, torch.inference_mode():
         flow, random = engine._client.pipeline.networks.flow, np.random.default_rng(0)
-        batch = [random_utterance(random, 0, count) for count in (1, 40, 100, 200)]
+        batch = [random_utterance(random, 0, count) for count in (1, 40, 100, 180, 200)]
         ours = torch.cat(next(flow.solve(batch, Runner(), 1)))
         flow._opening.mul_(2)
         spoilt = torch.cat(next(flow.solve(batch, Runner(), 1)))

@@ -53,8 +53,11 @@ def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> No
         options["launch_pdl"] = True
     compiled = getattr(_thread, "compiled", None)
     if compiled is not None:
-        with suppress(Exception):  # it fails again when launched; no twin may run before that
-            compiled.append(kernel.warmup(*args, grid=grid, **options))
+        # Triton 3.6 hashes the source anew for each call to a kernel that is still compiling.
+        if (variant := _variant(kernel, args, options)) not in compiled:
+            compiled[variant] = None
+            with suppress(Exception):  # it fails again when launched; no twin may run before that
+                compiled[variant] = kernel.warmup(*args, grid=grid, **options)
         return
     if _failures and (reason := _failures.get(_variant(kernel, args, options))):
         raise KernelError(reason)
@@ -69,11 +72,13 @@ def launch(kernel: Any, grid: tuple[int, ...], *args: Any, **options: Any) -> No
 
 def _variant(kernel: Any, args: tuple[Any, ...], options: dict[str, Any]) -> tuple[Any, ...]:
     """What a kernel is compiled for: its constants, which are named in capitals, and its types."""
-    kinds = (
-        getattr(value, "dtype", value if name.isupper() else type(value))
-        for name, value in zip(kernel.arg_names, args, strict=False)
-    )
-    return kernel, *kinds, *options.items()
+    return kernel, *map(_kind, kernel.arg_names, args), *options.items()
+
+
+def _kind(name: str, value: Any) -> Any:
+    if isinstance(value, tuple):
+        return len(value)
+    return getattr(value, "dtype", value if name.isupper() else type(value))
 
 
 def compile_ahead(work: Callable[[], object]) -> None:
@@ -81,7 +86,7 @@ def compile_ahead(work: Callable[[], object]) -> None:
 
     PyTorch's own operations in `work` do run, on uninitialised numbers.
     """
-    compiled: list[Any] = []
+    compiled: dict[tuple[Any, ...], Any] = {}  # by variant
     _thread.compiled = compiled
     with ThreadPoolExecutor(min(16, os.cpu_count() or 1)) as pool:
         try:
@@ -91,7 +96,9 @@ def compile_ahead(work: Callable[[], object]) -> None:
         finally:
             _thread.compiled = None
         # Triton starts a kernel through a C stub, compiled separately for each signature.
-        built = (k.result(ignore_errors=True) if hasattr(k, "result") else k for k in set(compiled))
+        built = (
+            k.result(ignore_errors=True) if hasattr(k, "result") else k for k in compiled.values()
+        )
         for kernel in {tuple(k.src.signature.values()): k for k in built if k}.values():
             pool.submit(triton.runtime.driver.active.launcher_cls, kernel.src, kernel.metadata)
 
