@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 640, 340, 70, 580, 30, 270
-TICKS_MS = (30, 100, 300, 1000, 3000)
+TICKS_MS = (20, 50, 100, 300, 1000, 3000)
 SERIES = {"median": ("first_audio_p50_ms", "#1f6fb2"), "p90": ("first_audio_p90_ms", "#c8500f")}
 
 
