@@ -33,7 +33,6 @@ def speak(path: str, device: str | None, dtype: str | None, fast: bool) -> None:
 def score(path: str) -> dict[str, object]:
     takes, texts = np.load(path), [sentence["text"] for sentence in SENTENCES]
     found: dict[str, object] = {}
-    lengths = []
     for kind in ("whole", "streamed"):
         waves = [takes[f"{kind}-{i}"].astype(np.float32) for i in range(len(texts))]
         jolts = [listening.jolts(wave) for wave in waves]
@@ -46,8 +45,7 @@ def score(path: str) -> dict[str, object]:
             "largest_jolt_anywhere": round(float(np.concatenate(jolts).max()), 2),
             "loudest_ending_db": round(float(max(map(listening.ending_db, waves))), 1),
         }
-        lengths.append([len(wave) for wave in waves])
-    return found | {"same_lengths": lengths[0] == lengths[1]}
+    return found
 
 
 def main() -> None:
