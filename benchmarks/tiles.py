@@ -39,7 +39,6 @@ from vocable.kernels.fused.block import table_key as block_key
 from vocable.kernels.fused.launch import card
 from vocable.kernels.fused.paged import table_key as paged_key
 from vocable.kernels.packing import FULL, Member, Packing, Site, count_blocks
-from vocable.kernels.stack import decode_layers
 
 DEVICE = torch.device("cuda")
 CLOSE_ENOUGH = 0.03  # every further tile is a compilation at start-up
@@ -149,7 +148,7 @@ def decoding_case(num_rows: int, num_layers: int = 8) -> Case:
     caches = noise(num_layers, 1, pages.numel() * PAGE_TOKENS, 256, dtype=dtype)
     num_weights, num_cells = sum(i * o for i, o, _ in shapes), int(positions.sum())
     return Case(
-        lambda ops, i: decode_layers(ops, x, backbones[i], positions, pages, caches[i]),
+        lambda ops, i: ops.decode_layers(ops, x, backbones[i], positions, pages, caches[i]),
         2 * num_rows * num_weights + 4 * num_cells * 896,
         2 * num_weights + 512 * num_cells,
         launches=num_layers,

@@ -29,7 +29,6 @@ def test_the_kernels_compile_and_fit(fused, card, tmp_path):
     done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-2000:]
     compiled = json.loads(done.stdout)
-    assert {name for name, _ in compiled} == KERNELS | (
-        HOPPERS_KERNELS if card == "sm_90" else set()
-    )
+    wanted = KERNELS | HOPPERS_KERNELS if card == "sm_90" else KERNELS
+    assert {name for name, _ in compiled} == wanted
     assert [name for name, shared in compiled if shared > CARDS[card].shared_bytes] == []

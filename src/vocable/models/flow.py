@@ -71,9 +71,8 @@ class Flow:
     """The flow-matching model from speech tokens to a mel: a family's two networks and a solver."""
 
     buckets: Sequence[int] = _BUCKETS
-    fewest_tabulated = (
-        1024  # frames; a smaller solve waits on launches, so half a step saves little
-    )
+    # Frames. A smaller solve waits on launches, so half a step saves little.
+    fewest_tabulated = 1024
 
     def __init__(
         self,
