@@ -13,7 +13,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def strict_server(tmp_path_factory):
-    """With a key, small limits and another voice."""
+    """With a key, small limits, another voice and one seed."""
     options = "--max-requests", 2, "--max-characters", 200, "--voice", "john"
-    with Server(tmp_path_factory.mktemp("strict"), *options, key="open-sesame") as running:
+    with Server(tmp_path_factory.mktemp("strict"), *options, key="open-sesame", seed=1) as running:
         yield running

@@ -1,13 +1,15 @@
-"""Judging speech: Whisper's error rate, and clicks."""
+"""Judging speech: what recognisers hear, and clicks."""
 
 import json
 from functools import cache
 
 import numpy as np
+import torch
 
 from tests.support.paths import ROOT
 from tests.support.products import onednn_products
 from vocable.audio.resample import resample
+from vocable.models.teacher import Teacher, describe_teacher
 
 MINI_REFERENCE = json.loads((ROOT / "tests/parity/mini.json").read_text(encoding="utf-8"))
 SENTENCES = MINI_REFERENCE["sentences"]
@@ -32,6 +34,17 @@ def transcribe(samples):
             heard.input_features, language="en", task="transcribe", max_new_tokens=64
         )
     return processor.batch_decode(ids, skip_special_tokens=True)[0]
+
+
+@cache
+def _wav2vec2():
+    info = describe_teacher("facebook/wav2vec2-base-960h", None)
+    return Teacher(info, torch.device("cpu"), whole=True)
+
+
+def spell(samples):
+    """The letters that wav2vec2 hears. It suits speech that is cut off, which Whisper completes."""
+    return _wav2vec2().transcribe([resample(samples, RATE, 16_000)])[0].lower()
 
 
 def word_error_rate(texts, waves):

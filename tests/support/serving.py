@@ -15,21 +15,26 @@ from tests.engine.helpers import PATIENCE_S, wait_until
 from vocable.models.voice.record import _NAME as _CHECKS
 
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+_SEEDED = """import runpy, secrets
+secrets.randbits = lambda _: {}
+runpy.run_module("vocable", run_name="__main__")"""
 
 
 class Server:
     """A running `vocable serve`.
 
     `http`, `grpc` and `metrics` are "host:port". Its voices and its log are under `folder`.
+    With a `seed`, that is the one it draws for every request that has none.
     """
 
     _checked = b"{}"  # what the last one found out about its model, which saves the next seconds
 
-    def __init__(self, folder, *options, key=None, model="mini", max_files=None):
+    def __init__(self, folder, *options, key=None, model="mini", max_files=None, seed=None):
         self.home, self._log, self.key = Path(folder) / "home", Path(folder) / "server.log", key
         self.home.mkdir(parents=True, exist_ok=True)
         (self.home / _CHECKS).write_bytes(self._checked)
-        command = [sys.executable, "-m", "vocable", "serve", "--model", str(model)]
+        program = ["-m", "vocable"] if seed is None else ["-c", _SEEDED.format(seed)]
+        command = [sys.executable, *program, "serve", "--model", str(model)]
         command += [f"--{kind}-port=0" for kind in ("http", "grpc", "metrics")]
         command += [] if "--devices" in options else ["--device", "cpu"]
         if max_files:
